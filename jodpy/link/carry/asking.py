@@ -85,6 +85,7 @@ def _places(question: Question) -> list[str]:
             data = [file.place for file in trace.root.unignored(missing) if not file.is_code]
             places += map(glob.escape, data or [asker.source.file if asker else trace.file])
         else:
+            places += (glob.escape(file.place) for file in trace.root.unignored({*missing} - {*found}))
             visible = [glob.escape(file.place) for file in found if not file.is_hidden]
             places += (glob.escape(file.place) for file in found if file.is_hidden)
             places += map(_any_of_its_kind, visible) if "*" in scope else [glob.escape(scope)][: len(visible)]

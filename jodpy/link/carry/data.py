@@ -160,18 +160,15 @@ class Data:
         self._mean(trace, Meaning.SCRIPT, _RENAMED.replace("NAME", literal) if keeps_name else "")
         self._outputs += ((trace.root, use) for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER, Mode.ESCAPE))
         if not self.plan.in_place:
-            self.folders_beside |= dict.fromkeys(map(trace.from_module, self._folders_to_make(trace)))
+            self.folders_beside |= dict.fromkeys(self._folders_to_make(trace))
         if trace.found.what == "sys.path[0]" and trace.form != "{}":  # there the unpacked files come first
             unit = trace.found.statement.unit
             self.carried.add(Doubt(f"{unit.name} uses `sys.path[0]`", trace.found.place, [unit]), self.carried.resolver)
 
     def _folders_to_make(self, trace: Trace) -> list[str]:
         """Less those that an earlier run may have made, so that running the job does not change its build."""
-        uses = [use for use in trace.uses if use.mode not in (Mode.NAME, Mode.EXTEND, *READING)]
-        folders = {folder for use in uses for folder in trace.output_folders(use)}
-        folders.update(
-            folder.place[:-1] for use in trace.uses if use.mode in READING for folder in trace.folders_for(use)
-        )
+        uses = [use for use in trace.uses if use.mode not in (Mode.NAME, Mode.EXTEND)]
+        folders = {folder: use.path for use in uses for folder in trace.output_folders(use)}
         may_make = self.code.attributes("mkdir") or any(self.code.sites(ast.Call, "makedirs"))
         made = [use.path for use in uses if use.mode in (Mode.WRITE, Mode.ESCAPE) and may_make]
 
@@ -181,7 +178,10 @@ class Data:
             )
             return is_marked or not any(covers(path, folder) for path in made)
 
-        return sorted(folder for folder in folders if not trace.holds_code(folder) and is_wanted(folder))
+        wanted = [folder for folder in sorted(folders) if is_wanted(folder)]
+        places = trace.destinations(self.code) if wanted else {}
+        steps = ((places[folders[folder]], posixpath.relpath(folder, folders[folder])) for folder in wanted)
+        return [posixpath.normpath(posixpath.join(*pair)) for pair in steps]
 
     def _note_files_to_copy(self, trace: Trace) -> None:
         """What a module reads beside the script does not travel for it, whatever `--include` says."""
@@ -191,11 +191,8 @@ class Data:
             remedy = "Leave that `--include` out, and put the files beside the built file."
             self.refusals.append(Refusal(cause, remedy, trace.found.place))
         elif read:
-            moved = [
-                f"{trace.listed([path])} as {trace.from_module(path)}"
-                for path in read
-                if trace.from_module(path) != path
-            ]
+            goals = trace.destinations(self.code)
+            moved = [f"{trace.listed([path])} as {goals[path]}" for path in read if goals[path] != path]
             places = f" ({first_few(moved)})" if moved else ""
             self.notes[f"{name} reads {trace.listed(read)}; put a copy beside the built file{places}"] = None
         for use in trace.uses:

@@ -23,6 +23,7 @@ from jodpy.source.files import shown
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
 _GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
+_DEEP = "/_" * 16 + "/"  # a folder from which any path can climb
 _FOLDER_LISTS = ("__path__", "submodule_search_locations")
 _ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
 _FOLDER_OF = '__import__("os").path.dirname({})'
@@ -39,6 +40,7 @@ class Trace(NamedTuple):
     root: Root
     uses: Sequence[PathUse]
     form: str = "{}"  # makes the expression's value from the name of the file; empty if it cannot be replaced
+    starts: Sequence[Site] = ()  # those of `__file__` itself
 
     @property
     def file(self) -> str:
@@ -65,8 +67,10 @@ class Trace(NamedTuple):
 
     def may_read(self, use: PathUse) -> list[File]:
         """The files at a path. From the code's own folders, what is not followed may lead anywhere in the project."""
-        if use.mode in (*READING, Mode.EITHER) or (use.mode is Mode.ESCAPE and not self.holds_code(use.path)):
+        if use.mode in (*READING, Mode.EITHER):
             return self.files_at(use.path)
+        if use.mode is Mode.ESCAPE and not self.holds_code(use.path):  # as a shell script may read its neighbours
+            return [*self.files_at(use.path), *([] if self.package_around(use.path) else self.root.project_data)]
         is_anchor = use.mode is Mode.OFFER and self.found.kind in (Kind.RESOURCES, Kind.LOCATION)
         if is_anchor and (self.package_around(use.path) or not self.is_around_code(use.path)):
             return [file for file in self.files_at(use.path) if not (file.is_code and self.is_around_code(use.path))]
@@ -86,12 +90,12 @@ class Trace(NamedTuple):
     def output_folders(self, use: PathUse) -> set[str]:
         """The folders that exist at a path, above it, or where its wildcards may lead."""
         start = use.path.partition("*")[0].rpartition("/")[0] if "*" in use.path else use.path
-        places = [
-            folder.place for path in (start, posixpath.dirname(start)) if path for folder in self.root.folders(path)
-        ]
-        if "*" in use.path and not self.holds_code(start or "."):
-            places += (file.place for file in self.root.found_at(start))
-        return {folder for folder in map(posixpath.dirname, places) if not self.holds_code(folder)}
+        if use.mode in READING:
+            found = self.folders_for(use)
+        else:
+            found = [folder for path in (start, posixpath.dirname(start)) if path for folder in self.root.folders(path)]
+            found += self.root.found_at(start) if "*" in use.path and not self.holds_code(start or ".") else []
+        return {folder for file in found if not self.holds_code(folder := posixpath.dirname(file.place))}
 
     def answered_by(self, use: PathUse) -> str:
         """Where `--include` must name a file to say that a use only reads. Empty if the place must be for output."""
@@ -106,9 +110,14 @@ class Trace(NamedTuple):
     def package_around(self, path: str) -> bool:
         return bool(self.package) and covers(self.package, path)
 
-    def from_module(self, place: str) -> str:
-        top = self.root.folder or Path.cwd()
-        return Path(os.path.relpath(top / place, (top / self.file).parent)).as_posix()
+    def destinations(self, code: Code) -> dict[str, str]:
+        """Where each of its paths leads from the built file's folder, if the expression means the built file."""
+        home = posixpath.dirname(self.file) or "."
+        plain = {use.path: posixpath.relpath(f"{_DEEP}{use.path}", f"{_DEEP}{home}") for use in self.uses}
+        # A path that climbs out of the package and comes back by name does not come back to the built file.
+        here, there = (follow(code, self.starts, file) for file in (self.file, posixpath.basename(self.file)))
+        pairs = zip(here, there, strict=True) if len(here) == len(there) else ()
+        return plain | {use.path: moved.path for use, moved in pairs}
 
     def holds_code(self, path: str) -> bool:
         """Whether a path is the module's file, or a folder above it."""
@@ -184,7 +193,7 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
         if unit.module and can_carry(unit) and not carried.is_installed(unit):
             reads = whole(found.statement).reads(name)
             starts = [read for read in reads if read.span[0] <= found.span[0] < read.span[1]]
-            yield _trace(code, carried, found, unit, starts or reads)
+            yield _trace(code, carried, found, unit, starts or reads)._replace(starts=starts or reads)
     elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_FOLDERS:
         for start, (unit, below) in product(_expression_of(found), _folders_named(carried, found)):
             if found.what in _GIVES_A_FOLDER:
