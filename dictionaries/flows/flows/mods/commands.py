@@ -67,13 +67,14 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     if done.status:
         raise entry.executor.failure("the command", done, show)
     if entry.switch("result_as_json") and (var or entry.console.keep):
-        results["result"] = _parsed_output(done.stdout)
+        results["result"] = _parsed_output(entry, done.stdout)
     entry.store(results["result"])
 
 
-def _parsed_output(text: str) -> Any:
-    """A command's output as JSON."""
+def _parsed_output(entry: Entry, text: str) -> Any:
+    """A command's output as JSON, or else as it is."""
     try:
         return parse_json(text.removeprefix("\ufeff").strip() or "{}")
     except (ValueError, RecursionError) as error:
-        raise CommandError(f"the output is not JSON: {error}", "To keep it as text, remove `result_as_json`.") from None
+        entry.context.warn(f"the output is not JSON, so it stays text: {error}")
+        return text
