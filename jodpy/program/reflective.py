@@ -34,15 +34,15 @@ _BY_NAME = {
         sys.path_hooks pydoc pyclbr doctest modulefinder unittest.TestLoader unittest.defaultTestLoader unittest.loader
         unittest.TestProgram unittest.mock.patch mock.patch logging.config.fileConfig logging.config.dictConfig
         logging.config.listen multiprocessing.set_forkserver_preload django.setup django.core.management
-        django.core.wsgi django.core.asgi pytest.main""",
+        django.core.wsgi django.core.asgi pytest.main code""",
     Kind.MODULE_TABLE: "sys.modules inspect.getmodule __main__ enum.Enum._convert_ enum.IntEnum._convert_"
     " enum.IntFlag._convert_",
-    Kind.FRAME: """inspect sys._getframe sys._getframemodulename sys._current_frames sys.settrace sys.setprofile
-        traceback.extract_stack traceback.walk_stack traceback.format_stack traceback.print_stack
-        gc.get_objects gc.get_referrers gc.get_referents sys.monitoring threading.settrace threading.setprofile
+    Kind.FRAME: """inspect traceback warnings sys._getframe sys._getframemodulename sys._current_frames
+        sys.settrace sys.setprofile gc.get_objects gc.get_referrers gc.get_referents
+        sys.monitoring threading.settrace threading.setprofile
         cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi unittest.TestSuite
         unittest.TextTestRunner unittest.TestResult unittest.suite unittest.runner""",
-    Kind.MODULE_NAME: "warnings.filterwarnings warnings.simplefilter",
+    Kind.MODULE_NAME: "warnings.catch_warnings warnings.filterwarnings warnings.simplefilter",
     Kind.LOCATION: "inspect.getfile inspect.getsourcefile inspect.getabsfile",
     Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader"
     " flask.Flask quart.Quart",
@@ -58,7 +58,8 @@ _BY_NAME = {
         inspect.isgenerator inspect.isgeneratorfunction inspect.ismethod inspect.ismethoddescriptor inspect.ismodule
         inspect.isroutine inspect.markcoroutinefunction unittest.mock.patch.object unittest.mock.patch.dict
         unittest.mock.patch.stopall mock.patch.object mock.patch.dict mock.patch.stopall pydoc.pager pdb.set_trace
-        pdb.post_mortem""",
+        pdb.post_mortem traceback.format_exc traceback.format_exception traceback.format_exception_only
+        traceback.print_exc traceback.print_exception warnings.deprecated warnings.resetwarnings warnings.warn""",
 }
 
 # Libraries that look among the globals of their caller, or of `__main__`.
@@ -85,7 +86,7 @@ STORES_MODULE_NAMES = frozenset(
     yaml.full_load_all yaml.Loader yaml.CLoader yaml.FullLoader yaml.CFullLoader yaml.UnsafeLoader yaml.CUnsafeLoader
     pydantic.ImportString traceback.format_exception_only joblib pandas yaml multiprocessing.connection.Client
     multiprocessing.connection.Connection multiprocessing.connection.Listener
-    multiprocessing.managers.BaseManager""".split()
+    multiprocessing.managers.BaseManager pyspark.serializers.CPickleSerializer""".split()
 )
 # Apart from those, these libraries work on data. They do not go by the module of a class or function that they are
 # given, nor look for a module by its name. Any other library may do all that.
@@ -118,7 +119,7 @@ TAKES_A_LABEL = frozenset(
 READS_ANNOTATIONS = frozenset(
     """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
     inspect.getdoc inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields
-    inspect.get_annotations""".split()
+    inspect.get_annotations typing_extensions.get_annotations""".split()
 )
 # In an annotation that is kept as text, `dataclass` knows these by their spelling.
 DATACLASS_MARKS = ("typing.ClassVar", "dataclasses.InitVar", "dataclasses.KW_ONLY")
@@ -141,7 +142,8 @@ _READ_CALLER = [*EVALUATES_STRINGS, *EVALUATES_TYPES, *SEARCHES_GLOBALS, *TAKES_
 _KINDS |= dict.fromkeys(_READ_CALLER, Kind.CALLER_NAMES)
 
 _BY_ATTRIBUTE = {
-    Kind.FRAME: "__globals__ f_globals f_locals f_back f_code tb_frame gi_frame cr_frame ag_frame co_names",
+    Kind.FRAME: """__globals__ f_globals f_locals f_back f_code tb_frame gi_frame cr_frame ag_frame
+        co_names co_firstlineno""",
     Kind.BUILTINS: "__builtins__",
     Kind.MODULE_NAME: "__module__ __package__",
     Kind.LOCATION: "__file__ __path__ __spec__ __loader__ __cached__ co_filename",

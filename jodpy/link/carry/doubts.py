@@ -12,7 +12,6 @@ from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import OPTIONAL
-from jodpy.source.strings import UNKNOWN, templates
 
 _TIMES_CODE = ("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run")
 _PYTHON_COMMAND = re.compile(r"\bpython[\d.]*(\.exe)?( +-\w+)*? +-[mc](?! +pip\b)")
@@ -159,11 +158,24 @@ def _may_start_python(resolver: Resolver, statement: Statement) -> bool:
     """Whether it has a command for Python, or text to be timed. Either may import any module."""
     for use in resolver.uses(statement):
         dotted = resolver.outside_name(use)
-        is_text = dotted in _TIMES_CODE and any(templates(node) != [UNKNOWN] for node in use.arguments())
+        is_text = dotted in _TIMES_CODE and not all(_is_callable(resolver, use, node) for node in use.arguments()[:1])
         if is_text or (dotted == "sys.executable" and not _only_runs_pip(use)):
             return True
-    strings = sorted(statement.syntax.strings(), key=_position) if "python" in statement.code else ()
-    return bool(_PYTHON_COMMAND.search(" ".join(text for _, text in strings)))
+    if "python" not in statement.unit.text:
+        return False
+    words = [text for _, text in sorted(statement.syntax.strings(), key=_position)]
+    program = ["python", *words[words.index("-m") :]] if "-m" in words and _names_python(statement.unit) else []
+    return bool(_PYTHON_COMMAND.search(" ".join(words + program)))
+
+
+def _names_python(unit: Unit) -> bool:
+    return any("python" in text for statement in unit.statements for _, text in statement.syntax.strings())
+
+
+def _is_callable(resolver: Resolver, user: Use, node: ast.expr) -> bool:
+    origin = resolver.origin(resolver.symbol(user.statement.unit, node.id)) if isinstance(node, ast.Name) else None
+    binders = origin.binders if isinstance(origin, Symbol) else []
+    return isinstance(node, ast.Lambda) or (bool(binders) and all(binder.part.kind == "function" for binder in binders))
 
 
 def _position(string: tuple[ast.Constant, str]) -> tuple[int, int]:

@@ -37,7 +37,8 @@ class Exposure:
     @cached_property
     def has_finder(self) -> bool:
         """Whether outside code may look a definition up by its name during the run, as a process pool does."""
-        return any(target.top in reflective.FINDS_DEFINITIONS for _, target in self._imports)
+        finders = (target for _, target in self._imports if target.top in reflective.FINDS_DEFINITIONS)
+        return any(target.name not in ("ThreadPoolExecutor", "Future", "as_completed", "wait") for target in finders)
 
     # ---- what they may see ----
 

@@ -119,11 +119,14 @@ def module_table(reader: Reader, use: Use, found: Reflection) -> Reflection:
 
 
 def warning_filter(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflection]:
+    """A filter is harmless if it is written out, counts nothing for each module, and names none."""
     call = reader.call(use)[0]
-    if not call:
-        return
-    if "module" in map(text_of, call.args[:1]):  # the action that shows a warning once for each module
+    given = {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
+    action = next(iter(call.args), given.get("action")) if call else None
+    is_plain = action is None or text_of(action) in ("ignore", "error", "always", "default")
+    if not (call and is_plain) or None in given or "record" in given:
         yield found
+        return
     named = [keyword.value for keyword in call.keywords if keyword.arg == "module"]
     for key in [*call.args[3:4], *named] if found.what == "warnings.filterwarnings" else ():
         # The filter is a regular expression, of which only the literal start is read.
@@ -140,6 +143,8 @@ def dotted_name(reader: Reader, found: Reflection) -> Iterator[Reflection]:
     found = found._replace(what=dotted, module_key=found.span)
     if dotted == "sys.modules":  # for `patch.dict`
         yield found._replace(kind=Kind.MODULE_TABLE, modules=ANY, names=ANY, may_write=True)
+    elif pieces[0] == "builtins" and pieces[-1] in stdlib.BUILTINS:
+        yield found._replace(kind=Kind.BUILTINS, names=Pattern((pieces[-1],)), may_write=True)
     if not (units := _packages_named(reader, pieces[:known])) or _names_a_logger(reader, found.span):
         return
     unit, rest = units[-1], pieces[len(units) :]
@@ -173,8 +178,6 @@ def _names_classes_plainly(reader: Reader, settings: ast.Dict) -> bool:
     tables = (node for node in ast.walk(settings) if isinstance(node, ast.Dict))
     pairs = [pair for table in tables for pair in zip(table.keys, table.values, strict=True)]
     classes = (value for key, value in pairs if text_of(key) in ("class", "()"))
-    variables = {name for scope in reader.statement.detail.scopes for name in scope.names}
-    written = ast.Constant | ast.Name | ast.Attribute | ast.Lambda
-    is_plain = all(isinstance(value, written) and getattr(value, "id", "") not in variables for value in classes)
+    is_plain = all(text_of(value) or reader.outside_name(value) or reader.is_definition(value) for value in classes)
     sections = (value for key, value in zip(settings.keys, settings.values, strict=True) if text_of(key) in _SECTIONS)
     return is_plain and all(key for key, _ in pairs) and all(isinstance(value, ast.Dict) for value in sections)

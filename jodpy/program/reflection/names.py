@@ -35,7 +35,8 @@ def evaluation(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflecti
     code, *namespaces = call.args if call and call.args else [None]
     names = queries.identifiers(templates(code))
     if not queries.is_written_out(code) or any(map(names.matches, _LOOKS_FURTHER)):
-        if is_exec or names.matches("__import__"):
+        is_compiled = isinstance(code, ast.Call) and reader.outside_name(code.func) == "builtins.compile"
+        if is_exec or is_compiled or names.matches("__import__"):
             yield found._replace(kind=Kind.IMPORT, modules=ANY, names=ANY)
         names = ANY
     if namespaces and not isinstance(namespaces[0], ast.Constant | ast.Starred):

@@ -1,7 +1,9 @@
 """Annotations that are read as text or evaluated late, and so could show a changed name."""
 
+import ast
 from collections.abc import Iterator
 
+from jodpy.effects.libraries import is_within
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
@@ -11,15 +13,21 @@ from jodpy.program.reflective import (
     DATACLASS_MARKS,
     READS_ANNOTATIONS,
 )
+from jodpy.program.syntax import text_of
 from jodpy.source.model import DEFERRED, LAZY, WEAK
+
+_EVALUATES = "typing.get_type_hints"
 
 
 def respelled(kept: KeptCode) -> Iterator[Doubt]:
     """An annotation that is kept as text is respelled like code, and is evaluated among the script's globals."""
-    readers = READS_ANNOTATIONS & {*kept.outside, *kept.attributes}
+    names = {*kept.outside, *kept.attributes}
+    readers = {reader for reader in READS_ANNOTATIONS if any(is_within(name, reader) for name in names)}
+    if any(len(use.arguments()) > 1 for use in kept.outside.get(_EVALUATES, ())):  # with a namespace of its own
+        readers.add(_EVALUATES)
     if any("__doc__" in use.ref.chain[1:] for use in kept.all_uses):  # a dataclass's is its signature
         readers |= {"__doc__"}
-    evaluators = readers | {"typing.get_type_hints"} & kept.outside.keys()
+    evaluators = readers | {_EVALUATES} & kept.outside.keys()
     for use in (use for use in kept.all_uses if use.ref.flags & LAZY):
         name = use.ref.chain[use.links - 1]
         if not use.symbol.is_defined and name not in stdlib.BUILTINS:
@@ -36,14 +44,25 @@ def respelled(kept: KeptCode) -> Iterator[Doubt]:
 
 def strings_in_aliases(kept: KeptCode) -> Iterator[Doubt]:
     """In `Boxed = Box["Item"]` the string is taken for a name only once an annotation with `Boxed` is evaluated."""
-    origins = (kept.resolver.origin(use.symbol) for use in kept.all_uses if use.in_annotation)
-    for alias in dict.fromkeys(origin for origin in origins if isinstance(origin, Symbol)):
+    origins = {kept.resolver.origin(use.symbol): use for use in kept.all_uses if use.in_annotation}
+    for alias, use in ((origin, use) for origin, use in origins.items() if isinstance(origin, Symbol)):
         makers = (statement_of(binder) for binder in alias.binders if binder.part.kind == "statement")
         for maker in (maker for maker in makers if maker in kept.uses):
-            resolved = {use.symbol.name for use in kept.uses[maker]}
-            names = identifiers([text for _, text in maker.syntax.strings()]).globs
-            if any(name in alias.unit.sites and name not in resolved for name in names):
-                yield Doubt(f"a string in {alias.name} may name a type", maker.place(), [alias.unit])
+            resolved = {named.symbol.name for named in kept.uses[maker] if named.symbol.is_defined}
+            names = {*identifiers([text for _, text in maker.syntax.strings()]).globs} - resolved
+            if not names.isdisjoint([*alias.unit.sites, *alias.unit.imports_for_checkers]):
+                units = [alias.unit, use.statement.unit]
+                yield Doubt(f"a string in {alias.name} may name a type", maker.place(), units)
+
+
+def strings_for_classes(kept: KeptCode) -> Iterator[Doubt]:
+    """A stored class may take the string in `Repo["User"]` for data or for a name."""
+    for use in kept.all_uses if _EVALUATES in kept.outside else ():
+        origin = kept.resolver.origin(use.symbol) if use.ref.after and not use.is_called else None
+        is_class = isinstance(origin, Symbol) and any(binder.part.kind == "class" for binder in origin.binders)
+        texts = (text_of(node) for key in use.arguments() for node in ast.walk(key)) if is_class else ()
+        if any(text in use.statement.unit.sites for text in texts):
+            yield doubt_at(use, f"a string for {use.symbol.name} may name a type")
 
 
 def inherited_by_typed_dicts(kept: KeptCode) -> Iterator[Doubt]:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from jodpy.effects.libraries import is_within
+from jodpy.effects import is_plain_definer
+from jodpy.effects.libraries import is_within, library_of
 from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
-from jodpy.program.graph import Statement, Unit, Use
+from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.program import Program
 from jodpy.program.reflective import (
     GOES_BY_MODULE_NAMES,
     GOES_BY_QUALNAME,
@@ -65,9 +67,18 @@ def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
             is_seen = has_reader or (exposure.libraries and exposure.hands_on(statement))
             if (is_seen and statement.detail.definitions) or _may_be_found_by_name(kept, statement):
                 yield _namesake(statement, symbol.name)
-            elif "__qualname__" in kept.attributes and exposure.needs_new_qualname(statement):
+            elif "__qualname__" in kept.attributes and exposure.has_finder:
                 reason = f"`__qualname__` would show that {symbol.name} is renamed"
                 yield Doubt(reason, kept.attributes["__qualname__"].place(), [unit])
+
+
+def namesakes_as_values(kept: KeptCode) -> Iterator[Doubt]:
+    """As text, which may serve as a key, two classes of one name would be alike."""
+    for use in kept.all_uses if {"builtins.str", "builtins.repr"} & kept.outside.keys() else ():
+        origin = kept.resolver.origin(use.symbol) if use.reads and not (use.rest or use.ref.after) else None
+        classes = origin.binders if isinstance(origin, Symbol) and kept.exposure.is_renamed(origin) else ()
+        for binder in (binder for binder in classes if binder.part.kind == "class" and not use.is_a_type):
+            yield _namesake(statement_of(binder), use.symbol.name)
 
 
 def _may_be_found_by_name(kept: KeptCode, statement: Statement) -> bool:
@@ -136,10 +147,13 @@ def _warns(statement: Statement) -> bool:
     return statement.part.kind != "statement" or any(ref.chain[-1] == "warn" for ref in statement.detail.refs)
 
 
-def test_cases(kept: KeptCode) -> Iterator[Doubt]:
-    """unittest looks for `setUpModule` and the like in the module of a test."""
-    for base in ("unittest.TestCase", "unittest.IsolatedAsyncioTestCase"):
-        yield from (doubt_at(use, "unittest goes by the module of a test") for use in kept.outside.get(base, ()))
+def library_subclasses(kept: KeptCode) -> Iterator[Doubt]:
+    """A library's base class may go by the module of its subclass, as unittest does to find `setUpModule`."""
+    program = Program(kept.resolver)
+    for use in (use for code in kept.uses if kept.is_moved(code.unit) for use in program.bases_in(code)):
+        base = kept.resolver.outside_name(use)
+        if base and (library_of(base) == "unittest" or not (stdlib.is_standard(base) or is_plain_definer(base))):
+            yield doubt_at(use, f"{base} may go by the module of its subclasses")
 
 
 def _namesake(statement: Statement, name: str) -> Doubt:

@@ -29,7 +29,7 @@ def foreign_frames(kept: KeptCode) -> Iterator[Doubt]:
             yield Doubt(f"its query could name {symbol.name}", statement.place(), [statement.unit])
         for name in sorted(tables_in(statement) & kept.names.holders.keys()):
             holder, own = kept.names.holders[name], kept.resolver.symbol(statement.unit, name)
-            if kept.names.merger.canonical(own) is not holder and may_be_a_frame(kept.resolver, holder):
+            if kept.names.merger.canonical(own) is not holder:
                 yield Doubt(f"its query could find {holder.full_name}", statement.place(), [statement.unit])
 
 
@@ -45,7 +45,7 @@ def changing_scopes(kept: KeptCode) -> Iterator[Doubt]:
 
 def unbound_names(kept: KeptCode) -> Iterator[Doubt]:
     """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
-    is_caught = kept.loader.carried or not kept.outside.keys().isdisjoint(_CATCHES_LOOKUPS)
+    is_caught = kept.exposure.libraries or not kept.outside.keys().isdisjoint(_CATCHES_LOOKUPS)
     is_probed = "builtins.hasattr" in kept.outside or "builtins.getattr" in kept.outside
     uses = (use for use in kept.all_uses if use.links > 1 and use.ref.flags & READ)
     reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]

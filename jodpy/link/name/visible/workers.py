@@ -36,8 +36,7 @@ def spawned(kept: KeptCode) -> Iterator[Doubt]:
 
 
 def _acts(kept: KeptCode, statement: Statement) -> bool:
-    effects = kept.selection.analysis.of(statement)
-    return bool(effects.outside & SideEffect.ACTS or effects.changes or effects.rebinds or effects.raises)
+    return not kept.selection.analysis.of(statement).is_inert
 
 
 def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
@@ -91,10 +90,19 @@ def _has_state(kept: KeptCode, symbol: Symbol, use: Use) -> bool:
     held = within(values.union(*(found.references() for found in values if isinstance(found, Class))))
     if symbol in kept.selection.rebound or any(getattr(found, "role", "") == "cache" for found in held):
         return True
+    if any(_stores_on_its_class(binder) for binder in symbol.binders if isinstance(binder, Statement)):
+        return True
     # A session of the library itself could never be sent, so only the driver's functions use it.
     data = [found for found in held if found.is_data and getattr(found, "origin", "").split(".")[0] not in SENDS_CODE]
     is_nested = any(item.is_data for found in data for item in found.field(ITEMS))
     return not all(map(analysis.is_plain, data)) or _may_change(use, bool(data), is_nested)
+
+
+def _stores_on_its_class(statement: Statement) -> bool:
+    """Whether a method assigns an attribute of anything but its instance."""
+    nodes = statement.syntax.parents if statement.part.kind == "class" else ()
+    stores = (node.value for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
+    return any(getattr(owner, "id", "") != "self" for owner in stores)
 
 
 def _may_change(use: Use, is_data: bool, is_nested: bool) -> bool:
