@@ -11,7 +11,7 @@ QUIET = frozenset(
 )
 # The exceptions: code that uses these names can tell that the library was imported.
 NOTICED_BY = {
-    "openpyxl": ("mimetypes", "xml.etree"),
+    "openpyxl": ("defusedxml", "mimetypes", "xml.etree"),
     **dict.fromkeys(("httpx", "rich", "typer"), ("random.seed", "random.setstate")),
 }
 # Importing one of these loads all the submodules that are reached as its attributes.

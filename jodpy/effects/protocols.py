@@ -61,6 +61,11 @@ def _is_plain_metaclass(metaclass: AbstractObject) -> bool:
     return bases == {"builtins.type"} and not (members or metaclass.is_open)
 
 
+def _is_handle(value: AbstractObject) -> bool:
+    """Whether it is more than plain data or code, as a frame, a file or a connection is."""
+    return value.is_data and not (isinstance(value, Known) and value.kind.plain)
+
+
 def _is_frozen(value: AbstractObject) -> bool:
     return value is CONSTANT or (isinstance(value, Known) and value.kind.frozen)
 
@@ -85,9 +90,7 @@ class Protocols(Heap):
         self.note(SideEffect.UNKNOWN)
         effects.unknown_calls[origin] = None
         if call.node in self.run.discarded:
-            effects.commands[origin] = effects.commands.get(origin) or not any(
-                found.is_data for found in call.everything()
-            )
+            effects.commands[origin] = effects.commands.get(origin) or not any(map(_is_handle, call.everything()))
         self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
         self.has_active_objects = True
         exposed = self.expose(call.everything())
@@ -378,6 +381,8 @@ class Protocols(Heap):
         return made
 
     def _construct(self, cls: Class, call: Call) -> Values:
+        if call.rest() and "enum" in self.inherited_kinds(cls):  # it makes a subclass
+            return self.unknown(call.after({cls}))
         if (members := cls.field(ITEMS)) and "enum" in self.inherited_kinds(cls):
             self.compare(call.everything(), call)
             missing = self.bind_all(self.lookup(cls, "_missing_"), None, cls, call)

@@ -49,8 +49,9 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_ou
         if isinstance(node.func, ast.Attribute | ast.Call):
             method = getattr(node.func, "attr", "getattr")
             entry = _entry_of_method(method, node)
-            # The receiver counts where it is made, so only a further path counts here.
-            uses_files = _may_use_files(entry) and _may_name_a_file(_arguments(node), given)
+            # A receiver counts where it is made, unless it is a path, which `/` may make.
+            named = [*_arguments(node), *([node.func] if "path" in _entries_of_method(method) else [])]
+            uses_files = _may_use_files(entry) and _may_name_a_file(named, given)
             yield WrittenCall(method, entry, uses_files, runs_later)
 
 

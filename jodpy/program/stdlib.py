@@ -62,6 +62,11 @@ def star_names(module: str) -> tuple[str, ...] | None:
     return tuple(getattr(found, "__all__", None) or (name for name in vars(found) if not name.startswith("_")))
 
 
+def has(module: str, name: str) -> bool:
+    """Whether `from module import name` surely works, and does nothing else. The name may be empty or a star."""
+    return always_imports(module) and (name in ("", "*") or hasattr(_imported(module), name) or is_fixed(module, name))
+
+
 def is_fixed(module: str, name: str) -> bool:
     """Whether a standard module exists, and has a function, class or module of this name, as opposed to a variable."""
     found = _imported(module)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import Instance, within
+from jodpy.effects.abstract import Instance, reachable, within
 from jodpy.effects.queries import is_check
 from jodpy.errors import Refusal
 from jodpy.link.carry.doubts import is_shipped
@@ -133,7 +133,7 @@ class Importing:
         for name in maker.part.binds if maker.part.active else ():
             symbol = self.resolver.own_symbol(maker.unit, name)
             later = [binder for binder in symbol.binders if statement_of(binder).number > maker.number]
-            if later and not all(map(self.analysis.is_plain, within(self.analysis.ever.get(symbol, ())))):
+            if later and not all(map(self.analysis.is_plain, reachable(self.analysis.ever.get(symbol, ()), set()))):
                 for binder in later:
                     if not (body and isinstance(binder, Statement) and body.may_be_job(binder)):
                         self.selection.keep_binder(binder, symbol)
@@ -149,7 +149,7 @@ class Importing:
             source, in_job = self.resolver.imported_module(statement, found), bool(body and body.has_job)
             if source is None and marked:
                 keep(self.libraries.binding(statement, found), None, "is marked `# jod: keep`")
-            elif source is None and statement.unit.conditional and not stdlib.always_imports(found.module):
+            elif source is None and statement.unit.conditional and not stdlib.has(found.module, found.name):
                 keep(self.libraries.binding(statement, found), None, "may stop the import")
             elif source is None:
                 self.libraries.add(statement, found, in_job and not is_for_effect(statement, found))

@@ -2,7 +2,7 @@
 
 from jodpy.effects.abstract import AbstractObject, within
 from jodpy.errors import Refusal
-from jodpy.link.carry.doubts import LOOKUPS, is_shipped
+from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import is_job_like
 from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Statement, Symbol, Unit
@@ -25,14 +25,14 @@ def job_of(selection: Selection, unit: Unit) -> list[Statement]:
             job.append(statement)
             unbound.update(statement.part.binds, (found.alias for found in statement.part.imports))
             unbound.update(symbol.name for symbol in effects.rebinds)
-            unfilled.update(found for found in effects.changes | effects.exposes if found.is_data)
+            unfilled.update(effects.changes, (found for found in effects.exposes if found.is_data))
     return job
 
 
 def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> list[Refusal]:
     """Those that a linked script would get, and one for each statement that makes what `eval` or the like may read."""
     body = selection.importing.quiet[unit]
-    lookups = (found for found in selection.reflections if found.kind in LOOKUPS and unit in found.units)
+    lookups = (found for found in selection.reflections if unit in found.units)
     lookup = next((found.what.removeprefix("builtins.") for found in lookups if not found.names.is_exact), "")
     for statement in job if lookup else ():
         effects = selection.analysis.of(statement)

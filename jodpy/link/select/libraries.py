@@ -1,6 +1,7 @@
 """Decides on the outside imports whose names no kept code needs. Importing a library runs it."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 
 from jodpy.effects.libraries import (
@@ -18,6 +19,8 @@ from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Outside, Statement, Use
 from jodpy.program.syntax import text_of
 from jodpy.source.model import ALIASED, LATE, LAZY, NESTED, UNUSED, WEAK, Import
+
+_SETS_ENVIRONMENT = ("os.environ", "dotenv")
 
 
 class Libraries:
@@ -89,8 +92,13 @@ class Libraries:
         # Any import may be the one that loads a submodule which none names.
         all_matter = bool(self.user_names(missing - named | SEES_IMPORTS) or self._packages & self.used_by_user)
         all_matter |= self.selection.changers.lists_outside_subclasses
+        # Carried code may reach a submodule too, and `logging` and others register exit hooks as they load.
+        carries = not all(package.shipped for package in self.resolver.loader.carried)
+        is_order_seen = carries or bool(self.user_names(["atexit"]))
         set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
         steering = [statement.time for statement in self.selection.uses if self._steers_imports(statement)]
+        if self.user_names(_SETS_ENVIRONMENT):  # perhaps in a function or the main block, before an import there
+            set_up.append(sys.maxsize)
         # A library may load any other, so it matters to each that first loads after a change of the environment.
         latest = max(kept.values(), key=_first_time, default=[])
         for statement, found, in_job in self._imports:
@@ -101,7 +109,8 @@ class Libraries:
                 yield self.binding(statement, found)
             elif module not in loaded:
                 is_reached = library in self.used or any(is_within(module, name) for name in named)
-                if all_matter or is_reached or self._may_act(found, others, in_job):
+                is_seen = all_matter or (is_order_seen and stdlib.is_standard(library))
+                if is_seen or is_reached or self._may_act(found, others, in_job):
                     yield self.binding(statement, found)
 
     def _may_act(self, found: Import, others: list[Binding], in_job: bool) -> bool:
@@ -121,7 +130,7 @@ class Libraries:
     def _steers_imports(self, statement: Statement) -> bool:
         effects = self.selection.analysis.of(statement)
         names = (*effects.outside_names, *effects.patches) if self._configures(statement) else ()
-        return any(is_within(name, owner) for name in names for owner in ("os.environ", "dotenv"))
+        return any(is_within(name, owner) for name in names for owner in _SETS_ENVIRONMENT)
 
     def binding(self, statement: Statement, found: Import) -> Binding:
         """The node to keep for an import. For a star, that is any one name that it may bind."""

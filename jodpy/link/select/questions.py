@@ -108,7 +108,7 @@ class Questions:
         seeded = {state for state in known.generators if library_of(state) in self._set_up}
         if effects.outside & SideEffect.UNKNOWN:
             states |= seeded
-        for state in sorted(states - (set() if effects.outside & SideEffect.UNKNOWN else known.generators - seeded)):
+        for state in sorted(states - (known.generators - seeded)):  # draws that are not seeded differ anyway
             if self._reliance.on_state(statement, state):
                 yield f"may change the state of {state}, which the kept code uses"
 

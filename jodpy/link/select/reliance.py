@@ -1,14 +1,16 @@
 """Tells whether kept code may rely on a file, a server or a library that a dropped statement changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
 from jodpy.effects import SideEffect
 from jodpy.effects.libraries import is_within, library_of
-from jodpy.effects.table import UNLISTED
+from jodpy.effects.table import UNLISTED, table
 from jodpy.effects.written import WrittenCall, calls_written_in
 from jodpy.link.select.bodies import Body, Selector
 from jodpy.program.graph import COMMAND_LINE, Statement, Symbol
+from jodpy.program.program import Program
+from jodpy.program.traversal import closure
 
 
 class Reliance:
@@ -27,6 +29,8 @@ class Reliance:
         """Whether kept code may use the hidden state of a library after `dropped` has changed it."""
 
         def has_it(call: WrittenCall) -> bool:
+            if call.entry is UNLISTED and state in table().generators:  # any library may draw
+                return True
             return is_within(call.name, state) or call.name == library_of(state) or state in call.entry.state.split()
 
         return any(map(has_it, self._calls_after(dropped, has_it)))
@@ -47,13 +51,22 @@ class Reliance:
         running = (code for code in {dropped, *self._of(dropped).ran} if (code in self._kept) == kept)
         return [call for code in running for call in self._calls(code)]
 
+    def _calls_beside_roots(self, dropped: Statement) -> list[WrittenCall]:
+        """The calls that it makes other than through a root."""
+        program, ran = Program(self._selection.resolver), self._of(dropped).ran - self._body.roots
+
+        def callees(code: Statement) -> Iterator[Statement]:
+            return (maker for name in program.named_in(code) for maker in program.makers(name) if maker in ran)
+
+        return [call for code in closure([dropped, *ran - self._kept.keys()], callees) for call in self._calls(code)]
+
     def _calls_after(self, dropped: Statement, acts: Callable[[WrittenCall], bool]) -> list[WrittenCall]:
         """The kept calls that may miss what `dropped` does through the calls that `acts`.
 
         None can if it is the result of the job: the job has used the roots before, or this is their own doing.
         """
         body, later = self._body, [code for code in self._kept if code.time > dropped.time]
-        is_own_doing = body.drives_roots(dropped) and not any(map(acts, self.calls_of(dropped, kept=False)))
+        is_own_doing = body.drives_roots(dropped) and not any(map(acts, self._calls_beside_roots(dropped)))
         is_result = body.comes_after_use(dropped) or is_own_doing
         if is_result and not any(self._of(code).outside or self._of(code).ran for code in later):
             return []

@@ -23,7 +23,9 @@ class Hooks:
         known, names = table(), {*set_up.outside_names, *set_up.patches}
         hooks = (hook for hook in known.hooks for name in names if is_within(name, hook))
         self._general = min(hooks, default=self._general)
-        if any(map(_is_hook, within(set_up.escapes))):
+        given = within(set_up.escapes)
+        has_handler = set_up.configured and any(isinstance(found, Unknown) and found.maker for found in given)
+        if has_handler or any(map(_is_hook, given)):
             self._patch = min(set_up.patches, default=self._patch)
             self._holders |= set(map(library_of, names)) - known.stateless | set(map(library_of, set_up.patches))
 
