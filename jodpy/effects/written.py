@@ -119,7 +119,7 @@ def _entry_of_function(dotted: str, call: ast.Call | None, use: Use) -> OutsideC
         modes = [*call.args[1:2], *(item.value for item in call.keywords if item.arg in ("mode", None))] if call else []
         reads = call and all(text_of(mode) in ("r", "rt", "rb") for mode in modes)
         return OutsideCall(SideEffect.INPUT if reads else SideEffect.WRITE, gives="file")
-    if not call and (of_object := known.calls.get(f"{dotted}.__getitem__")):  # such as `os.environ`
+    if not call and (of_object := known.calls.get(f"{dotted}.__iter__")):  # such as `os.environ`
         return of_object
     is_known = known.is_inert(dotted) or dotted in known.constants or library_of(dotted) in known.stateless
     is_a_type = not call and use.is_a_type and (use.ref.scope or use.in_annotation)  # but a base lends its methods

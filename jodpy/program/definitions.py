@@ -74,14 +74,15 @@ def escapes(use: Use) -> bool:
     return use.reads and not use.in_annotation and bool(use.rest or not use.is_called)
 
 
-def unpickling(code: Codebase, modules: list[Unit]) -> list[Use]:
-    """Where a module that imports one of these loads a pickle."""
+def unpickling(code: Codebase, modules: list[Unit], has_class: bool) -> list[Use]:
+    """Where a module that imports one of these loads a pickle. Any may, for a class that nothing imports."""
     statements = code.mentions(*{dotted.partition(".")[0] for dotted in _UNPICKLERS})
     units = dict.fromkeys(statement.unit for statement in statements)
     uses = (use for unit in units for statement in unit.statements for use in code.uses(statement))
     loading = [use for use in uses if code.resolver.outside_name(use) in _UNPICKLERS]
     users = set(code.dependents(modules)) if loading else set()
-    return [use for use in loading if use.statement.unit in users]
+    is_only_for_pickles = has_class and users.issubset(modules)
+    return [use for use in loading if is_only_for_pickles or use.statement.unit in users]
 
 
 def name_readers(

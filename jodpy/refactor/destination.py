@@ -9,7 +9,7 @@ from jodpy.program.program import is_star
 from jodpy.refactor.annotations import move_annotations
 from jodpy.refactor.draft import Draft, NewImport, Refused
 from jodpy.refactor.follow import respell, unqualify
-from jodpy.refactor.imports import address, is_importable, submodules_loaded_by
+from jodpy.refactor.imports import address, borrowed_uses, is_importable, submodules_loaded_by
 from jodpy.source.model import LOCAL, STORE, WEAK
 
 CLASH_REMEDY = "Merge or rename one of them first."
@@ -88,7 +88,8 @@ class Destination:
             self._refuse_rivals(symbol, there)
         had = [NewImport.like(binding.found) for binding in there.bindings if binding.part.kind == "import"]
         loaded = [imported for statement in symbol.unit.statements for imported in statement.imports]
-        implied = map(NewImport, submodules_loaded_by(self.code, loaded, uses))
+        borrowed = [use for use in borrowed_uses(self.code, loaded) if use.statement.unit is not symbol.unit]
+        implied = map(NewImport, submodules_loaded_by(self.code, loaded, [*uses, *borrowed]))
         imports = [new for new in dict.fromkeys([*self._imports(importer, symbol), *implied]) if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]

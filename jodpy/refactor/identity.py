@@ -67,9 +67,9 @@ def may_be_pickled(code: Codebase, word: Symbol) -> bool:
 
 def check_pickles(draft: Draft, what: str, words: list[Symbol]) -> None:
     """A pickle holds the name and the module of each function in it, and of each object's class."""
-    if any(makes_class(draft.code, word) for word in words):
+    if has_class := any(makes_class(draft.code, word) for word in words):
         draft.note(f"pickles that were saved with {what} in them will no longer load")
-    for use in unpickling(draft.code, [word.unit for word in words]):
+    for use in unpickling(draft.code, [word.unit for word in words], has_class):
         if not is_test_code(use.statement.unit):
             draft.risk(use, f"this may load a pickle that was saved with {what} in it")
 

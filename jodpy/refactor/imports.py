@@ -97,7 +97,17 @@ def _must_run(draft: Draft, binding: Binding) -> bool:
         return bool(reason_to_load(draft, binding, loads[-1]))
     staying = [statement for statement in binding.statement.unit.statements if statement not in draft.cuts]
     others = {other.module for statement in staying for other in statement.part.imports if other != binding.found}
-    return not others.issuperset(submodules_loaded_by(draft.code, [binding.found], draft.code.uses_in(staying)))
+    uses = [*draft.code.uses_in(staying), *borrowed_uses(draft.code, [binding.found])]
+    return not others.issuperset(submodules_loaded_by(draft.code, [binding.found], uses))
+
+
+def borrowed_uses(code: Codebase, imports: Sequence[Import]) -> Iterator[Use]:
+    """The uses of the standard submodules that these load, in modules that leave it to others to import them."""
+    for package, name in dict.fromkeys(tuple(found.module.split(".")[:2]) for found in imports if "." in found.module):
+        for statement in code.mentions(name) if stdlib.is_submodule(package, name) else ():
+            own = (found for other in statement.unit.statements for found in other.imports)
+            if not any(f"{found.module}.{found.name}.".startswith(f"{package}.{name}.") for found in own):
+                yield from (use for use in code.uses(statement) if use.rest[:1] == [name])
 
 
 def submodules_loaded_by(code: Codebase, imports: Sequence[Import], uses: Iterable[Use]) -> Iterator[str]:

@@ -32,6 +32,7 @@ from jodpy.program.graph import (
 )
 from jodpy.program.reflection import Reflection
 from jodpy.program.resolve import Resolver
+from jodpy.program.stdlib import MODULE_PATHS
 from jodpy.source.model import (
     CAUGHT,
     DELETE,
@@ -245,6 +246,9 @@ class Selection:
         if self.resolver.module_of(binding.symbol):
             if isinstance(target, Symbol):
                 self.need(target, binding, "is")
+        elif isinstance(target, Symbol) and target.name in MODULE_PATHS:
+            reason = f"{statement.unit.label} imports `{target.name}`"
+            self.doubts.append(Doubt(reason, statement.place(), [target.unit, statement.unit], reads_data=True))
         elif isinstance(target, Symbol) and not target.is_defined and "__getattr__" in target.unit.sites:
             self.carry(target.unit, f"its `__getattr__` supplies {target.name}", statement, binding.found.start)
         elif not isinstance(target, Missing):

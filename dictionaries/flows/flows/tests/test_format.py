@@ -58,7 +58,10 @@ def test_paths(run_template, tag, texts):
         ("x: {command: 'touch ran{{& text }}'}", "is not a path"),
         ("x: {command: 'touch ran{{# run }}s{{/ run }}'}", "is not a path"),
         ("x: {command: touch ran, test: ['true', 'false']}", "only one item would run"),
-        ("x: {command: echo done, var: n, result_as_json: true}, y: {command: 'touch ran {{ n.id }}'}", "finds nothing"),
+        (
+            "x: {command: echo done, var: n, result_as_json: true}, y: {command: 'touch ran {{ n.id }}'}",
+            "finds nothing",
+        ),
     ],
 )
 def test_a_command_does_not_run_on_a_value_that_is_not_there(refusal_of, entry, says):

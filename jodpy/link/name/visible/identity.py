@@ -74,7 +74,8 @@ def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
 
 def namesakes_as_values(kept: KeptCode) -> Iterator[Doubt]:
     """As text, which may serve as a key, two classes of one name would be alike."""
-    for use in kept.all_uses if {"builtins.str", "builtins.repr"} & kept.outside.keys() else ():
+    formats = any(use.is_called for name in ("builtins.str", "builtins.repr") for use in kept.outside.get(name, ()))
+    for use in kept.all_uses if formats else ():
         origin = kept.resolver.origin(use.symbol) if use.reads and not (use.rest or use.ref.after) else None
         classes = origin.binders if isinstance(origin, Symbol) and kept.exposure.is_renamed(origin) else ()
         for binder in (binder for binder in classes if binder.part.kind == "class" and not use.is_a_type):
