@@ -44,7 +44,7 @@ class Questions:
             yield "sets up a library"
         yield from self._risks_of_unseen_code(statement, effects)
         yield from self._risks_to_libraries(statement, effects)
-        if hook := self._hooks_before(statement).used_by(effects):
+        if hook := Hooks(set_up for time, set_up in self._set_ups if time < statement.time).used_by(effects):
             yield f"may reach what the kept code gave to {hook}"
         if effects.outside & SideEffect.LOG and self._reliance.on_log(statement):
             yield "writes to a log that the kept code may read"
@@ -73,14 +73,15 @@ class Questions:
 
     # ---- libraries ----
 
-    def _hooks_before(self, statement: Statement) -> Hooks:
-        hooks = Hooks()
-        for effects in (
-            self._selection.analysis.of(code) for code in self._selection.uses if code.time < statement.time
-        ):
-            if effects.configures:
-                hooks.add(effects)
-        return hooks
+    @cached_property
+    def _set_ups(self) -> list[tuple[int, Effects]]:
+        """The kept statements that may set up a library, each with its time."""
+        kept = ((code.time, self._selection.analysis.of(code)) for code in self._selection.uses)
+        return [(time, effects) for time, effects in kept if effects.configures]
+
+    @cached_property
+    def _libraries_set_up(self) -> set[str]:
+        return {library_of(name) for _, effects in self._set_ups for name in (*effects.configured, *effects.states)}
 
     def _risks_of_unseen_code(self, statement: Statement, effects: Effects) -> Iterator[str]:
         for unit in conditional_closure(effects.imports):
@@ -92,11 +93,20 @@ class Questions:
                     yield "may import a module that does work as it loads"
                 elif found.kind in (Kind.GLOBALS, Kind.EVAL) and not found.names.is_exact and code is not statement:
                     yield "may call a function by a computed name"
+                elif found.kind is Kind.CALLER_NAMES and any(map(found.names.matches, self._functions)):
+                    yield "may call a function that a string names"
+
+    @cached_property
+    def _functions(self) -> list[str]:
+        return [name for code in self._body.unit.statements if code.part.kind == "function" for name in code.part.binds]
 
     def _sets_up_only_the_job(self, statement: Statement, effects: Effects) -> bool:
         """Whether it is a `main()` that chooses what the job logs, and then puts the roots to work."""
         kept_calls = self._reliance.calls_of(statement, kept=True)
-        if any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls) or effects.configured & self._set_up:
+        if (
+            any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls)
+            or effects.configured & self._libraries_set_up
+        ):
             return False
         return effects.configured <= SET_UP_FOR_DISPLAY and self._body.uses_roots(statement)
 
@@ -105,7 +115,7 @@ class Questions:
         body, known = self._body, table()
         only_computes = body.has_result(statement) and body.takes_data(statement)
         states = effects.states - (known.computing | known.stateless if only_computes else {"builtins"})
-        seeded = {state for state in known.generators if library_of(state) in self._set_up}
+        seeded = {state for state in known.generators if library_of(state) in self._libraries_set_up}
         if effects.outside & SideEffect.UNKNOWN:
             states |= seeded
         for state in sorted(states - (known.generators - seeded)):  # draws that are not seeded differ anyway
@@ -114,20 +124,22 @@ class Questions:
 
     def _may_be_set_up(self, statement: Statement, unknown_call: str) -> bool:
         """Whether a call is made for its effect, and may come before the job or have nothing to do with its data."""
-        body, commands = self._body, self._selection.analysis.of(statement).commands
+        body, effects, known = self._body, self._selection.analysis.of(statement), table()
         is_early = not (body.comes_after_use(statement, or_callback=True) or body.drives_roots(statement))
         is_in_root = any(call.name == unknown_call for call in self._reliance.calls_of(statement, kept=True))
         if is_in_root and not is_early:
             return False
-        only_computes = library_of(unknown_call) in table().computing
-        is_unused = not (body.has_result(statement) or body.gives_results(statement) or body.calls_root(statement))
-        is_on_data = only_computes and (body.takes_data(statement) or unknown_call in table().kinds["plot"].classes)
-        if commands.get(unknown_call) or (is_early and not is_on_data and (unknown_call in commands or is_unused)):
+        if effects.commands.get(unknown_call):
             return True
-        return bool(unknown_call) and not only_computes and self._reliance.on_surroundings(statement)
+        if library_of(unknown_call) in known.computing:
+            is_on_data = body.takes_data(statement) or unknown_call in known.kinds["plot"].classes
+            return is_early and not is_on_data and self._is_for_effect(statement, unknown_call)
+        is_set_up = is_early and self._is_for_effect(statement, unknown_call)
+        return is_set_up or (bool(unknown_call) and self._reliance.on_surroundings(statement))
 
-    @cached_property
-    def _set_up(self) -> set[str]:
-        """The libraries that kept code may set up on import."""
-        kept = [effects for effects in map(self._selection.analysis.of, self._selection.uses) if effects.configures]
-        return {library_of(name) for effects in kept for name in (*effects.configured, *effects.states)}
+    def _is_for_effect(self, statement: Statement, unknown_call: str) -> bool:
+        """A method of the job's connection, say, is no set-up for code that uses no library."""
+        body, effects = self._body, self._selection.analysis.of(statement)
+        is_unused = not (body.has_result(statement) or body.gives_results(statement) or body.calls_root(statement))
+        is_function = unknown_call in effects.sites.values()
+        return (unknown_call in effects.commands or is_unused) and (is_function or self._reliance.on_libraries)

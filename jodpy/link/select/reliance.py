@@ -39,6 +39,13 @@ class Reliance:
         """Whether kept code may later read the environment, which any unknown call may have set up."""
         return any(call.entry.does & SideEffect.ENVIRONMENT for call in self._calls_after(dropped, bool))
 
+    @cached_property
+    def on_libraries(self) -> bool:
+        """Whether kept code makes any call that set-up could change."""
+        calls = (call for code in self._kept for call in self._calls(code))
+        stateless = table().stateless
+        return any(call.entry.does or ("." in call.name and library_of(call.name) not in stateless) for call in calls)
+
     def on_log(self, dropped: Statement) -> bool:
         """Whether kept code may read a file into which its set-up sends what `dropped` logs."""
         set_ups = (call for code in self._kept for call in self._calls(code) if call.entry.does & SideEffect.CONFIGURE)

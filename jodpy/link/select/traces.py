@@ -1,6 +1,6 @@
 """Finds the statements that are harmless in themselves, but that leave a trace which other code may notice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from jodpy.effects import Analysis, Effects, SideEffect
 from jodpy.effects.abstract import AbstractObject, Instance, Known, Unknown, within
@@ -14,10 +14,12 @@ from jodpy.program.stdlib import is_standard
 class Hooks:
     """The stored code and streams that set-up has given to libraries, which may use them in any later call."""
 
-    def __init__(self) -> None:
+    def __init__(self, set_ups: Iterable[Effects] = ()) -> None:
         self._general = ""  # a hook that any statement may run, such as an audit hook
         self._patch = ""  # an outside name that now stands for a stored object, which any library may use
         self._holders: set[str] = set()  # the libraries that hold one
+        for set_up in set_ups:
+            self.add(set_up)
 
     def add(self, set_up: Effects) -> None:
         known, names = table(), {*set_up.outside_names, *set_up.patches}
