@@ -103,10 +103,8 @@ class Questions:
     def _sets_up_only_the_job(self, statement: Statement, effects: Effects) -> bool:
         """Whether it is a `main()` that chooses what the job logs, and then puts the roots to work."""
         kept_calls = self._reliance.calls_of(statement, kept=True)
-        if (
-            any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls)
-            or effects.configured & self._libraries_set_up
-        ):
+        undoes_set_up = effects.configured & self._libraries_set_up
+        if undoes_set_up or any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls):
             return False
         return effects.configured <= SET_UP_FOR_DISPLAY and self._body.uses_roots(statement)
 
