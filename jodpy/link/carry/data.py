@@ -4,9 +4,6 @@ It means the built file if nothing that the code may read would be missing there
 the unpacked files if all that the code may read travels, and nothing may be written. Otherwise the build asks.
 """
 
-import ast
-import json
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +11,8 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.errors import Refusal, first_few
+from jodpy.errors import Refusal
+from jodpy.link.carry import beside
 from jodpy.link.carry.asking import Question, refusals_for
 from jodpy.link.carry.code import CLIMB, Code
 from jodpy.link.carry.doubts import Doubt, may_pickle
@@ -24,15 +22,15 @@ from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import File, Root, covers, may_overlap
-from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace, traces_of
+from jodpy.link.carry.roots import File, Root, may_overlap
+from jodpy.link.carry.starts import traces_of
+from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.store.modules import Module
 
 _LARGEST_SCANNED = 1 << 20
-_RENAMED = 'str(__import__("pathlib").Path({}).with_name(NAME))'
 
 
 class Meaning(Enum):
@@ -125,63 +123,26 @@ class Data:
         elif trace.form and self._is_declared_beside(trace):
             self._note_files_to_copy(trace)
             self._start_beside(trace)
-        elif is_entry and all(self._fits_beside(trace, use) for use in trace.uses):
+        elif is_entry and all(beside.fits(trace, use) for use in trace.uses):
             self._start_beside(trace)
         else:
             return False
         return True
 
     def _is_declared_beside(self, trace: Trace) -> bool:
-        statement, beside = trace.found.statement, self.plan.recipe.beside
+        statement, names = trace.found.statement, self.plan.recipe.beside
         units = (trace.unit, statement.unit)
-        is_named = any(unit.answers_to(given, or_below=True) for given in beside for unit in units)
+        is_named = any(unit.answers_to(given, or_below=True) for given in names for unit in units)
         return is_named or statement.part.declared("beside") is not None
 
-    def _fits_beside(self, trace: Trace, use: PathUse) -> bool:
-        is_own_file = use.path == trace.file
-        match use.mode:
-            case Mode.WRITE | Mode.ENTER | Mode.EXTEND:
-                return True
-            case Mode.NAME:
-                return is_own_file or not trace.holds_code(use.path)
-            case Mode.OFFER | Mode.ESCAPE if trace.root.project_data:  # other code may make any path from it
-                return False
-        is_named = any(other.mode is Mode.NAME and other.path == trace.file for other in trace.uses)
-        is_program = is_own_file and ((use.mode is Mode.FIND and not is_named) or trace.found.what in OF_THE_PROGRAM)
-        return is_program or not trace.files_at(use.path)
-
     def _start_beside(self, trace: Trace) -> None:
-        """The module keeps the name of its file if the code may use that, and not the file."""
-        name = posixpath.basename(trace.file)
-        named = [use for use in trace.uses if posixpath.splitext(name)[0] in posixpath.basename(use.path)]
-        is_used = any(use.path == trace.file and use.mode not in (Mode.NAME, Mode.EXTEND) for use in named)
-        literal = json.dumps(name).replace("{", "{{").replace("}", "}}")
-        keeps_name = named and not is_used and trace.found.what == "__file__"
-        self._mean(trace, Meaning.SCRIPT, _RENAMED.replace("NAME", literal) if keeps_name else "")
+        self._mean(trace, Meaning.SCRIPT, beside.form(trace))
         self._outputs += ((trace.root, use) for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER, Mode.ESCAPE))
         if not self.plan.in_place:
-            self.folders_beside |= dict.fromkeys(self._folders_to_make(trace))
+            self.folders_beside |= dict.fromkeys(beside.folders_to_make(self.code, trace))
         if trace.found.what == "sys.path[0]" and trace.form != "{}":  # there the unpacked files come first
             unit = trace.found.statement.unit
             self.carried.add(Doubt(f"{unit.name} uses `sys.path[0]`", trace.found.place, [unit]), self.carried.resolver)
-
-    def _folders_to_make(self, trace: Trace) -> list[str]:
-        """Less those that an earlier run may have made, so that running the job does not change its build."""
-        uses = [use for use in trace.uses if use.mode not in (Mode.NAME, Mode.EXTEND)]
-        folders = {folder: use.path for use in uses for folder in trace.output_folders(use)}
-        may_make = self.code.attributes("mkdir") or any(self.code.sites(ast.Call, "makedirs"))
-        made = [use.path for use in uses if use.mode in (Mode.WRITE, Mode.ESCAPE) and may_make]
-
-        def is_wanted(folder: str) -> bool:
-            is_marked = any(
-                file.is_empty and posixpath.dirname(file.place) == folder for file in trace.files_at(folder)
-            )
-            return is_marked or not any(covers(path, folder) for path in made)
-
-        wanted = [folder for folder in sorted(folders) if is_wanted(folder)]
-        places = trace.destinations(self.code) if wanted else {}
-        steps = ((places[folders[folder]], posixpath.relpath(folder, folders[folder])) for folder in wanted)
-        return [posixpath.normpath(posixpath.join(*pair)) for pair in steps]
 
     def _note_files_to_copy(self, trace: Trace) -> None:
         """What a module reads beside the script does not travel for it, whatever `--include` says."""
@@ -190,16 +151,7 @@ class Data:
             cause = f"`--include` names {trace.listed(mixed)}, but {name} will look beside the built file"
             remedy = "Leave that `--include` out, and put the files beside the built file."
             self.refusals.append(Refusal(cause, remedy, trace.found.place))
-        elif read:
-            goals = trace.destinations(self.code)
-            moved = [f"{trace.listed([path])} as {goals[path]}" for path in read if goals[path] != path]
-            places = f" ({first_few(moved)})" if moved else ""
-            self.notes[f"{name} reads {trace.listed(read)}; put a copy beside the built file{places}"] = None
-        for use in trace.uses:
-            if use.mode is Mode.ESCAPE and (left := [file.place for file in trace.may_read(use)]):
-                self.notes[f"{name} may read {trace.listed(left)}; copy what it needs beside the built file"] = None
-            if use.mode is Mode.NAME and not self._fits_beside(trace, use):
-                self.notes[f"{use.place} will take a name from the folder of the built file"] = None
+        self.notes |= dict.fromkeys(beside.notes(self.code, trace))
 
     # ---- which files travel ----
 
@@ -309,7 +261,7 @@ class Data:
 
     def _is_settled(self, trace: Trace, use: PathUse, missing: Sequence[File]) -> bool:
         if trace.found.what in OF_THE_PROGRAM:
-            return self._fits_beside(trace, use)
+            return beside.fits(trace, use)
         if use.mode in (Mode.NAME, Mode.ENTER):
             return True
         if self._is_written(trace, use) or (use.path.startswith("..") and missing and not trace.can_move):

@@ -1,36 +1,22 @@
-"""The expressions that give a module's file, and the paths that the code makes from each."""
+"""An expression that gives a module's file, with the paths that are made from it and the files at those."""
 
-import ast
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import first_few
-from jodpy.link.carry.code import Code, Site, whole
-from jodpy.link.carry.doubts import can_carry, doubts_about_names
-from jodpy.link.carry.operations import READING, WEB_FOLDERS, Mode
-from jodpy.link.carry.packages import CarriedSet
+from jodpy.link.carry.code import Code, Site
+from jodpy.link.carry.operations import READING, Mode
 from jodpy.link.carry.paths import PathUse, follow
 from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers
-from jodpy.program.graph import Statement, Unit
-from jodpy.program.patterns import WILDCARD
+from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.source.files import shown
 
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
-_GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
-_GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
 _DEEP = "/_" * 16 + "/"  # a folder from which any path can climb
-_FOLDER_LISTS = ("__path__", "submodule_search_locations")
-_ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
-_FOLDER_OF = '__import__("os").path.dirname({})'
-_GIVES_A_FOLDER = {
-    "__path__": f"[{_FOLDER_OF}]",
-    "importlib.resources.files": '__import__("pathlib").Path({}).parent',
-}
 
 
 class Trace(NamedTuple):
@@ -132,168 +118,3 @@ class Trace(NamedTuple):
 
     def listed(self, paths: Iterable[str]) -> str:
         return first_few([self.shown(path.replace(ANY_TEXT, "*")) for path in dict.fromkeys(paths)], 8)
-
-
-def traces_of(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> list[Trace]:
-    traces = [trace for found in reflections for trace in _of_module(code, carried, found)]
-    return [*traces, *_of_any_module(code, carried, reflections), *_of_libraries(code, carried)]
-
-
-def _trace(
-    code: Code, carried: CarriedSet, found: Reflection, unit: Unit, starts: Sequence[Site], below: str | None = None
-) -> Trace:
-    """From a module's file, or else from a path `below` its folder."""
-    assert unit.module
-    file = unit.module.source.file
-    is_list = found.what in _FOLDER_LISTS or (
-        found.what in OF_THE_PROGRAM and isinstance(starts[0].node, ast.Attribute)
-    )
-    path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
-    root, uses = carried.roots.of(unit.module), follow(code, starts, path, (0,) if is_list else ())
-    # The linker finds what is imported by name. The rest of a folder matters only to an import by a computed one.
-    is_searched = any(found.kind is Kind.IMPORT for found in carried.reflections)
-    uses = [
-        use
-        for use in uses
-        if use.mode is not Mode.IMPORT or (use.path.strip("./") and (is_searched or root.file(use.path)))
-    ]
-    uses = [use._replace(mode=Mode.READ) if use.mode is Mode.IMPORT else use for use in uses]
-    if is_list and found.what in OF_THE_PROGRAM:  # a list of arguments is handed on for its other items
-        uses = [use for use in uses if use.mode is not Mode.ESCAPE or use.path != path]
-    if found.kind is not Kind.FILE or found.what in OF_THE_PROGRAM:
-        # Such a path is handed on to say where code is, or for the data of a package, and not as a place for output.
-        modes = (Mode.ESCAPE, *(READING if path == ANY_TEXT else ()))  # the package could be any
-        is_a_start = found.what in (*OF_THE_PROGRAM, "root_path")
-        offered = [use for use in uses if use.mode in modes and (use.path == path or not is_a_start)]
-        uses = [use._replace(mode=Mode.OFFER) if use in offered else use for use in uses]
-    span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
-    trace = Trace(found, span, unit, root, uses)
-    return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
-
-
-def _finds_folder(trace: Trace, use: PathUse) -> bool:
-    """Whether it only tests for a folder of the code's, or for one that the code writes into."""
-    if use.mode is not Mode.FIND or "*" in use.path or not trace.root.folders(use.path):
-        return False
-    is_output = any(other.mode is Mode.WRITE and covers(use.path, other.path) for other in trace.uses)
-    return is_output or trace.package_around(use.path) or trace.holds_code(use.path)
-
-
-def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
-    """`__file__`, and the other ways to the file or folder of a module that is known."""
-    use, entry = found.use, carried.loader.entry
-    if found.what in OF_THE_PROGRAM:
-        if entry and carried.is_own(entry) and (starts := _expression_of(found)):
-            trace = _trace(code, carried, found, entry, starts, "" if found.what == "sys.path[0]" else None)
-            is_moved = any(code.outside(site) == "sys.path.insert" for site in code.attributes("insert"))
-            is_folder = found.what == "sys.path[0]" and isinstance(starts[0].node, ast.Subscript) and not is_moved
-            yield trace._replace(form=_FOLDER_OF if is_folder else "{}")
-    elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
-        unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
-        if unit.module and can_carry(unit) and not carried.is_installed(unit):
-            reads = whole(found.statement).reads(name)
-            starts = [read for read in reads if read.span[0] <= found.span[0] < read.span[1]]
-            yield _trace(code, carried, found, unit, starts or reads)._replace(starts=starts or reads)
-    elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_FOLDERS:
-        for start, (unit, below) in product(_expression_of(found), _folders_named(carried, found)):
-            if found.what in _GIVES_A_FOLDER:
-                form = _GIVES_A_FOLDER[found.what] if found.units[-1:] == [unit] and not below else ""
-                yield _trace(code, carried, found, unit, [start], below)._replace(form=form)
-                continue
-            given = getattr(start.node, "args", ())[1:2]  # as in `get_data(package, name)`
-            for path in (posixpath.join(below, name) for name in (code.texts(start.at(given[0])) if given else [""])):
-                if found.what in _GIVES_A_PATH:
-                    yield _trace(code, carried, found, unit, [start], path)._replace(form="")
-                else:
-                    yield _searching(carried, found, unit, [(path, Mode.READ if given else Mode.OFFER)])
-
-
-def _searching(carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]) -> Trace:
-    """For a library that makes these paths from the folder of a module."""
-    assert unit.module
-    home = posixpath.dirname(unit.module.source.file)
-    uses = [PathUse(posixpath.normpath(posixpath.join(home, path)), mode, found.place) for path, mode in paths]
-    return Trace(found, found.span, unit, carried.roots.of(unit.module), uses, "")
-
-
-def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Unit, str]]:
-    """The user's packages that reflection names. A folder of data alone is given by its path from a module's folder."""
-    own, folders = found.statement.unit, [(unit, "") for unit in found.units]
-    is_complete = found.units and found.modules.is_exact
-    for name in found.modules.globs if own.module and not is_complete else ():
-        known = name.partition(WILDCARD)[0].rpartition(".")[0] if WILDCARD in name else name
-        above = [unit for unit in (known and carried.loader.find_stored(own, known)) or () if unit.module]
-        up = "../" * own.module.source.file.count("/") if own.module and not above else ""
-        rest = "/".join(name.split(".")[len(above) :]).replace(WILDCARD, ANY_TEXT)
-        folders.append((above[-1] if above else own, up + rest))
-    yield from ((unit, below) for unit, below in folders if unit.module and carried.is_own(unit))
-
-
-def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
-    """One that is given a module's name may read anything beside it, as a web application does its templates."""
-    for statement in (statement for statement in carried.statements if carried.is_own(statement.unit)):
-        unit, is_web = statement.unit, False
-        for use in (use for use in carried.resolver.uses(statement) if use.is_called):
-            if (dotted := carried.resolver.outside_name(use)) in WEB_FOLDERS:
-                found, is_web = Reflection(Kind.RESOURCES, statement, use.span, dotted, use), True
-                folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
-                calls = (site.parent for site in code.attributes("from_pyfile"))
-                given = (call.at(name) for call in calls for name in getattr(call.node, "args", ())[:1])
-                instance = "../" * unit.module.source.file.count("/") + "instance" if unit.module else ""
-                folders += [
-                    (name, Mode.READ) for name in (instance, *(text for site in given for text in code.texts(site)))
-                ]
-                yield _searching(carried, found, unit, [*folders, ("", Mode.OFFER), ("", Mode.EXTEND)])
-        if not is_web and any(doubt.reads_data for doubt in doubts_about_names(carried.resolver, statement)):
-            found = Reflection(Kind.RESOURCES, statement, whole(statement).span, "__name__")
-            yield _searching(carried, found, unit, [("", Mode.OFFER)])
-        for site in code.attributes("root_path") if is_web else ():
-            found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
-            yield _trace(code, carried, found, unit, [site], "")._replace(form="")
-
-
-def _web_folders(code: Code, found: Reflection) -> list[str]:
-    keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
-    code.evaluated.update(word.value for word in keywords)
-    given = {word.arg: code.texts(Site(found.statement, word.value)) for word in keywords}
-    names = (name for keyword, default in WEB_FOLDERS[found.what] for name in given.get(keyword, [default]))
-    return [name for name in names if name and "*" not in name and not posixpath.isabs(name)]
-
-
-def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> Iterator[Trace]:
-    """The file or folder of a frame, a function or a module object, which may be that of any carried module."""
-    statements = dict.fromkeys(found.statement for found in reflections if found.kind is not Kind.FILE)
-    sites = [pair for statement in statements for pair in _file_expressions(code, statement)]
-    if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
-        sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
-    for (site, what), unit in product(sites, carried.running):
-        found = Reflection(Kind.FRAME, site.statement, site.span, what)
-        trace = _trace(code, carried, found, unit, [site], "" if what in _FOLDER_LISTS else None)
-        if trace.package or what not in _FOLDER_LISTS:
-            yield trace._replace(form="") if what in (*_FOLDER_LISTS, *_ONLY_PERHAPS) else trace
-
-
-def _file_expressions(code: Code, statement: Statement) -> Iterator[tuple[Site, str]]:
-    """Those that give the name of some source file, in a statement that uses reflection."""
-    has_frames = any(found.kind is Kind.FRAME for found in code.program.reflections(statement))
-    for site in map(whole(statement).at, statement.syntax.parents):
-        match site.node:
-            case ast.Attribute(attr="__file__" | "__path__" | "co_filename" as name, ctx=ast.Load()):
-                use = code.use_of(site)
-                if not use or (use.rest and not code.outside(site)):
-                    yield site, name
-            case (
-                ast.Subscript(slice=ast.Constant(value="__file__"), ctx=ast.Load())
-                | ast.Call(args=[ast.Constant(value="__file__"), *_] | [_, ast.Constant(value="__file__"), *_])
-            ):
-                yield site, "__file__"
-            case ast.Attribute(attr="filename") | ast.Subscript(ast.Subscript(), ast.Constant(value=1)) if has_frames:
-                yield site, "filename"
-            case ast.Call(func=callee) if (dotted := code.outside(site.at(callee))) in _GIVES_A_FILE:
-                yield site, dotted
-
-
-def _expression_of(found: Reflection) -> list[Site]:
-    """The attribute, or the call."""
-    end = found.use.ref.after if found.use and found.use.is_called else found.span[1]
-    return [Site(found.statement, node) for node in found.statement.syntax.path_to(found.span[0], end)[:1]]

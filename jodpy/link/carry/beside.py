@@ -1,0 +1,71 @@
+"""What follows if a `__file__` means the built file: whether it may, which folders to make, and what to copy."""
+
+import ast
+import json
+import posixpath
+from collections.abc import Iterator
+
+from jodpy.errors import first_few
+from jodpy.link.carry.code import Code
+from jodpy.link.carry.operations import Mode
+from jodpy.link.carry.paths import PathUse
+from jodpy.link.carry.roots import covers
+from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
+
+
+def fits(trace: Trace, use: PathUse) -> bool:
+    """Whether a use would find beside the built file all that it finds beside the sources."""
+    is_own_file = use.path == trace.file
+    match use.mode:
+        case Mode.WRITE | Mode.ENTER | Mode.EXTEND:
+            return True
+        case Mode.NAME:
+            return is_own_file or not trace.holds_code(use.path)
+        case Mode.OFFER | Mode.ESCAPE if trace.root.project_data:  # other code may make any path from it
+            return False
+    is_named = any(other.mode is Mode.NAME and other.path == trace.file for other in trace.uses)
+    is_program = is_own_file and ((use.mode is Mode.FIND and not is_named) or trace.found.what in OF_THE_PROGRAM)
+    return is_program or not trace.files_at(use.path)
+
+
+def form(trace: Trace) -> str:
+    """The module keeps the name of its file if the code may use that, and not the file."""
+    name = posixpath.basename(trace.file)
+    named = [use for use in trace.uses if posixpath.splitext(name)[0] in posixpath.basename(use.path)]
+    is_used = any(use.path == trace.file and use.mode not in (Mode.NAME, Mode.EXTEND) for use in named)
+    if not named or is_used or trace.found.what != "__file__":
+        return trace.form
+    literal = json.dumps(name).replace("{", "{{").replace("}", "}}")
+    return f'str(__import__("pathlib").Path({{}}).with_name({literal}))'
+
+
+def folders_to_make(code: Code, trace: Trace) -> list[str]:
+    """Less those that an earlier run may have made, so that running the job does not change its build."""
+    uses = [use for use in trace.uses if use.mode not in (Mode.NAME, Mode.EXTEND)]
+    folders = {folder: use.path for use in uses for folder in trace.output_folders(use)}
+    may_make = code.attributes("mkdir") or any(code.sites(ast.Call, "makedirs"))
+    made = [use.path for use in uses if use.mode in (Mode.WRITE, Mode.ESCAPE) and may_make]
+
+    def is_wanted(folder: str) -> bool:
+        marks = (file for file in trace.files_at(folder) if posixpath.dirname(file.place) == folder)  # as `.gitkeep`
+        return any(file.is_empty for file in marks) or not any(covers(path, folder) for path in made)
+
+    wanted = [folder for folder in sorted(folders) if is_wanted(folder)]
+    places = trace.destinations(code) if wanted else {}
+    steps = ((places[folders[folder]], posixpath.relpath(folder, folders[folder])) for folder in wanted)
+    return [posixpath.normpath(posixpath.join(*pair)) for pair in steps]
+
+
+def notes(code: Code, trace: Trace) -> Iterator[str]:
+    """What the user who gave `--beside` has to see to."""
+    name = trace.unit.name
+    if read := trace.inputs:
+        goals = trace.destinations(code)
+        moved = [f"{trace.listed([path])} as {goals[path]}" for path in read if goals[path] != path]
+        places = f" ({first_few(moved)})" if moved else ""
+        yield f"{name} reads {trace.listed(read)}; put a copy beside the built file{places}"
+    for use in trace.uses:
+        if use.mode is Mode.ESCAPE and (left := [file.place for file in trace.may_read(use)]):
+            yield f"{name} may read {trace.listed(left)}; copy what it needs beside the built file"
+        if use.mode is Mode.NAME and not fits(trace, use):
+            yield f"{use.place} will take a name from the folder of the built file"
