@@ -18,7 +18,6 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from annotations.inherited_by_typed_dicts(kept)
     yield from identity.renamed_definitions(kept)
     yield from identity.namesakes_as_values(kept)
-    yield from identity.library_subclasses(kept)
     yield from lookups.hidden_builtins(kept)
     yield from lookups.foreign_frames(kept)
     yield from identity.formatted_classes(kept)
@@ -30,4 +29,6 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from lookups.name_errors(kept)
     yield from identity.double_imports(kept) if kept.loader.short_names else ()
     yield from identity.blamed_warnings(kept, runs_as_main)
-    yield from () if is_for_session else identity.seen_by_unknown_library(kept)
+    if not is_for_session:
+        yield from identity.seen_by_unknown_library(kept)
+        yield from identity.library_subclasses(kept)

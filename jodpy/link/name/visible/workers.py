@@ -66,7 +66,8 @@ def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
 
 def _sendable(kept: KeptCode) -> list[Statement]:
     """The statements that make a class, or a function that a library may get hold of."""
-    return [code for code in kept.uses if kept.exposure.makes_a_class(code) or kept.exposure.hands_on(code)]
+    undeclared = (code for code in kept.uses if not code.declares_names)
+    return [code for code in undeclared if kept.exposure.makes_a_class(code) or kept.exposure.hands_on(code)]
 
 
 def _makers_named_in(program: Program, kept: KeptCode, code: Statement) -> list[Statement]:
