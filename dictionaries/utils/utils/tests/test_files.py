@@ -33,10 +33,10 @@ def test_a_missing_driver_names_its_install_command():
 
 
 @pytest.mark.parametrize(
-    "url", ["x://u:tiger@h/d", "x://u:ti/ger@h", "x://u:ti@ger@h", "x://h/d?a=1&password=tiger", "password=tiger a=b"]
+    "url", ["x://u:{}@h/d", "x://u:{0}/{0}@h", "x://u:{0}@{0}@h", "x://h/d?a=1&password={}", "password={} a=b"]
 )
 def test_no_password_is_shown(url):
-    assert "ger" not in redact_url(url)
+    assert "tiger" not in redact_url(url.format("tiger"))
 
 
 def test_which_names_hold_secrets():
