@@ -32,11 +32,10 @@ def test_a_missing_driver_names_its_install_command():
         raise ModuleNotFoundError("No module named 'some_driver'")
 
 
-@pytest.mark.parametrize(
-    "url", ["x://u:{}@h/d", "x://u:{0}/{0}@h", "x://u:{0}@{0}@h", "x://h/d?a=1&password={}", "password={} a=b"]
-)
-def test_no_password_is_shown(url):
-    assert "tiger" not in redact_url(url.format("tiger"))
+@pytest.mark.parametrize("word", ["tiger", "ti/ger", "ti@ger"])
+@pytest.mark.parametrize("url", ["x://u:{}@h/d", "x://h/d?a=1&password={}", "password={} a=b"])
+def test_no_password_is_shown(url, word):
+    assert "ger" not in redact_url(url.format(word))
 
 
 def test_which_names_hold_secrets():
