@@ -22,7 +22,7 @@ from jodpy.effects.abstract import (
     Values,
     reachable,
 )
-from jodpy.effects.heap import Run, TooMuchWork
+from jodpy.effects.heap import Run, TooMuchWork, copies
 from jodpy.effects.libraries import imports_quietly
 from jodpy.effects.statements import Statements
 from jodpy.effects.table import SideEffect
@@ -188,10 +188,12 @@ class Analysis(Statements):
 
     def _note_lineage(self, effects: Effects) -> None:
         """Take a statement that changes anything to touch all the data from which its globals were made."""
-        if self.run.is_blind if self.run.in_body else self.run.mutates:
+        run = self.run
+        if (run.is_blind or run.changes_cell) if run.in_body else run.mutates:
             values = (value for symbol in self._lineage(effects.reads) for value in self.ever.get(symbol, ()))
             reached = reachable(values, set(), lambda found: set() if found.is_data else found.references())
-            at_risk = effects.exposes if self.run.in_body else effects.touches
+            reached = filter(copies, reached) if run.in_body and not run.is_blind else reached
+            at_risk = effects.exposes if run.in_body else effects.touches
             at_risk.update(found for found in reached if found.is_data)
 
     def _lineage(self, symbols: set[Symbol]) -> set[Symbol]:

@@ -304,7 +304,7 @@ class Protocols(Heap):
 
     def change(self, owners: Values, field: str, values: Values, at: Call) -> None:
         self.run.mutates |= CONSTANT in owners
-        self.run.is_blind |= CONSTANT in owners and any(map(copies, owners))  # it may be a dict in a frame's cell
+        self.run.changes_cell |= CONSTANT in owners and any(map(copies, owners))
         if all(map(_is_frozen, owners)):  # then this is an object that the analysis lost
             self.unknown(at.given(values))
         for owner in list(owners):

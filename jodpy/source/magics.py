@@ -47,7 +47,7 @@ def as_python(cell: str) -> str:
         has_set_up = not re.fullmatch(rf"%%timeit{_OPTIONS}\s*", opening)
         if not opening.startswith("%%timeit") or not (has_set_up or _binds_names(python)):
             return python
-        if re.search(r"\s-n", opening):  # it runs as often as it is told, so later cells may rely on it
+        if re.search(r"\s-n\s*\d", opening):  # it runs as often as it is told, so later cells may rely on it
             return "\n".join([*lines[:first], f"{MAGIC}({opening!r}){KEEP}", *(f"# {line}" for line in body)])
     ignored = "# " if _SHOWN_CELL.match(opening) or PYTHON_CELL.match(opening) else ""
     keep = KEEP if re.search(r"\s--(out|err|proc)\b", opening) else ""  # it assigns a variable
