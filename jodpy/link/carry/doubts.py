@@ -161,7 +161,7 @@ def _may_start_python(resolver: Resolver, statement: Statement) -> bool:
         is_text = dotted in _TIMES_CODE and not all(_is_callable(resolver, use, node) for node in use.arguments()[:1])
         if is_text or (dotted == "sys.executable" and not _only_runs_pip(use)):
             return True
-    if "python" not in statement.unit.text:
+    if not ("-m" in statement.code or "-c" in statement.code):
         return False
     words = [text for _, text in sorted(statement.syntax.strings(), key=_position)]
     program = ["python", *words[words.index("-m") :]] if "-m" in words and _names_python(statement.unit) else []
