@@ -154,3 +154,9 @@ def test_a_bad_value_is_told_what_is_expected(write, capsys, arguments, said):
 
     assert jodpy.run("go", *arguments) == 2
     assert said in capsys.readouterr().err
+
+
+def test_the_command_line_imports_only_what_it_uses_beside_carried_code(write):
+    jodpy.put(write({"rules.py": "def run(rule: str):\n    return eval(rule)\n"}))
+
+    assert "import asyncio" not in jodpy.mls(main="rules.run").text

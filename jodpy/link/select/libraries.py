@@ -16,7 +16,7 @@ from jodpy.effects.libraries import (
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Outside, Statement, Use
+from jodpy.program.graph import COMMAND_LINE, Binding, Outside, Statement, Use
 from jodpy.program.syntax import text_of
 from jodpy.source.model import ALIASED, LATE, LAZY, NESTED, UNUSED, WEAK, Import
 
@@ -34,7 +34,8 @@ class Libraries:
         self._uses_a_librarys_logger = False  # to which that library, or one that imports it, may add a handler
 
     def add(self, statement: Statement, found: Import, in_job: bool) -> None:
-        self._imports.append((statement, found, in_job))
+        if statement.unit.label != COMMAND_LINE:  # whose imports the sources never ran
+            self._imports.append((statement, found, in_job))
 
     def note_uses(self, statement: Statement) -> None:
         for use in self.resolver.uses(statement):
@@ -109,7 +110,9 @@ class Libraries:
                 yield self.binding(statement, found)
             elif module not in loaded:
                 is_reached = library in self.used or any(is_within(module, name) for name in named)
-                is_seen = all_matter or (is_order_seen and stdlib.is_standard(library))
+                is_seen = all_matter or (
+                    is_order_seen and stdlib.is_standard(library) and not is_shipped(statement.unit)
+                )
                 if is_seen or is_reached or self._may_act(found, others, in_job):
                     yield self.binding(statement, found)
 
