@@ -6,6 +6,7 @@ It must hold none of `absent` and all of `present`. With `must_refuse`, the buil
 in those words. With `asks` it is too, and is then repeated with the `--include` that the refusal suggests; with
 `may_ask`, it need not be refused. `carries` names the packages that are carried, and `options` holds more arguments
 for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages it needs.
+`executable` names the files that may be run.
 """
 
 import re
@@ -59,6 +60,7 @@ def check(case, minimized_too=False):
     for name, text in case["files"].items():
         Path("src", name).parent.mkdir(parents=True, exist_ok=True)
         Path("src", name).write_bytes(text.encode())
+        Path("src", name).chmod(0o755 if name in case.get("executable", ()) else 0o644)
     jodpy.put("src")
     names, main = [f"word:{root}" for root in case.get("roots", [])], case.get("main", "")
     if "asks" in case or "may_ask" in case:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jodpy.errors import UsageError
 from jodpy.link.forms.environment import own
-from jodpy.link.forms.requirements import environment_of, file_of
+from jodpy.link.forms.requirements import environment_of
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.program.graph import Unit
@@ -90,9 +90,9 @@ def _traceback_name(unit: Unit) -> str:
     """A file that was just read is named by its path. A stored module may differ from its file."""
     assert unit.module
     is_unstored = unit.module.dictionary and unit.module.dictionary.file.name == ":memory:"
-    return str(file_of(unit.module)) if is_unstored else execute.file_name(unit)
+    return str(unit.module.path) if is_unstored else execute.file_name(unit)
 
 
 def _entry_file(plan: Plan, name: str) -> str:
     """`__file__` for the run: the entry's own file, so that what lies beside it is found."""
-    return str(file_of(_entry(plan)) or Path(name).absolute())
+    return str(_entry(plan).path or Path(name).absolute())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.link.carry.model import Carried, OutsideImport
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Statement, Unit
+from jodpy.program.graph import Binding, Statement, Unit
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 
@@ -48,6 +48,17 @@ class Script:
     def roots(self) -> list[str]:
         """The names under which the script offers what was asked for."""
         return [wanted.name for wanted in self.plan.wanted.values()]
+
+    @property
+    def carried_modules(self) -> list[Module]:
+        """Less those of installed distributions."""
+        return [module for carried in self.carried if not carried.installed for module in carried.modules]
+
+    def imports(self, *packages: str) -> bool:
+        """Whether its linked code or its `carried_modules` import one of these top-level names."""
+        linked = (node.found.module.partition(".")[0] for node in self.selection.kept if isinstance(node, Binding))
+        carried = (top for module in self.carried_modules for top in module.outline.packages)
+        return not {*linked, *carried}.isdisjoint(packages)
 
     @cached_property
     def words(self) -> list[HeldWord]:

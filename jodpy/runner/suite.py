@@ -1,7 +1,6 @@
 """Links stored tests into a script, and packs it with what pytest must know to run them."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
@@ -26,11 +25,6 @@ class Case(NamedTuple):
     name: str
     file: str
     word: str
-
-
-def file_of(unit: Unit) -> Path | None:
-    link = unit.module and unit.module.dictionary and unit.module.dictionary.file_link("module", unit.name)
-    return link.path if link else None
 
 
 class Suite:
@@ -103,7 +97,7 @@ class Suite:
     def _deselections(self, tests: Sequence[StoredTest]) -> Iterator[str]:
         """pytest knows a test by its file's place in the import root, which need not be the settings' folder."""
         for unit in dict.fromkeys(test.unit for test in tests if self.settings.deselected):
-            if place := self.settings.place_of(file_of(unit)):
+            if place := self.settings.place_of(unit.module.path if unit.module else None):
                 for start in self.settings.deselected:
                     if place.startswith(start) or start.startswith(f"{place}::"):
                         yield f"--deselect={unit.source.file}{start[len(place) :]}"

@@ -18,7 +18,7 @@ from jodpy.program.graph import Unit
 from jodpy.runner.execute import run_python
 from jodpy.runner.jobs import job_file
 from jodpy.runner.pytest_settings import Settings
-from jodpy.runner.suite import Case, file_of
+from jodpy.runner.suite import Case
 from jodpy.store.path import DictionaryPath, Found
 
 _BAD_USAGE, _NO_TESTS = 4, 5  # pytest's exit statuses
@@ -45,7 +45,9 @@ class Result(NamedTuple):
 
 def without_ignored(tests: Sequence[StoredTest], settings: Settings) -> list[StoredTest]:
     """Less those in the files that the settings leave out."""
-    places = {unit: settings.place_of(file_of(unit)) for unit in {test.unit for test in tests}}
+    places = {
+        unit: settings.place_of(unit.module.path if unit.module else None) for unit in {test.unit for test in tests}
+    }
     ignored = {unit for unit, place in places.items() if place and settings.leaves_out(place, is_test_module(unit))}
     return [test for test in tests if test.unit not in ignored]
 

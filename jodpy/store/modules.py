@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jodpy.source.model import Detail, Method, Outline
@@ -43,6 +44,12 @@ class Module:
     @cached_property
     def text(self) -> str:
         return self.source.text()
+
+    @property
+    def path(self) -> Path | None:
+        """Where its file is, or was, on this machine."""
+        link = self.dictionary.file_link("module", self.name) if self.dictionary else None
+        return link.path if link else None
 
     @cached_property
     def methods(self) -> list[Method]:

@@ -239,3 +239,30 @@ def test_a_search_of_the_import_root_finds_no_file_of_a_library(write, bare, env
     jodpy.mls(main="job", include=["src/*.csv"], carry=carry, python=environment, out="built.pyz")
 
     assert bare("built.pyz") == "1 ['sales.csv']\n"
+
+
+@pytest.mark.parametrize("out", ["built.py", "built.pyz"])
+def test_a_file_keeps_its_mode_and_a_change_of_mode_makes_the_script_stale(write, bare, out):
+    job = "import os, pathlib\ndef main(): print(os.access(pathlib.Path(__file__).with_name('hook'), os.X_OK))\n"
+    jodpy.put(write({"pkg/__init__.py": job, "pkg/hook": "echo ran"}))
+    jodpy.mls(main="pkg.main", include=["src/pkg/hook"], out=out)
+    assert bare(out) == "False\n"
+
+    Path("src/pkg/hook").chmod(0o755)
+    assert [state for _, state, _ in jodpy.status()] == ["stale"]
+    jodpy.mls(main="pkg.main", include=["src/pkg/hook"], out=out)
+    assert bare(out) == "True\n"
+
+
+@pytest.mark.parametrize("out", ["built.py", "built.pyz", "built.zip"])
+def test_a_child_python_with_its_own_environment_finds_the_code_and_other_programs_get_nothing(write, bare, out):
+    job = """
+        import subprocess, sys
+        def main():
+            subprocess.run([sys.executable, "-m", "work"], env={"RATE": "7"}, check=True)
+            subprocess.run("echo ${PYTHONPATH-unset}", shell=True, env={}, check=True)
+    """
+    jodpy.put(write({"job.py": job, "work.py": "import os\nprint(os.environ['RATE'])\n"}))
+    jodpy.mls(main="job.main", out=out)
+
+    assert bare(out) == "7\nunset\n"

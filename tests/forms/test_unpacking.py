@@ -14,9 +14,8 @@ from jodpy.link.forms import packing
 
 
 def preamble(own, installed=None):
-    return packing.preamble(
-        SimpleNamespace(carried=[Carried("", own, False, ""), Carried("", installed or {}, True, "")])
-    )
+    carried = [Carried("", own, False, ""), Carried("", installed or {}, True, "")]
+    return packing.preamble(SimpleNamespace(carried=carried, imports=lambda *_: False))
 
 
 @pytest.fixture

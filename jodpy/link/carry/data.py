@@ -22,7 +22,7 @@ from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import File, Root, may_overlap
+from jodpy.link.carry.roots import ANY_TEXT, File, Root, matching, may_overlap
 from jodpy.link.carry.starts import traces_of
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.link.plan import Plan
@@ -57,6 +57,7 @@ class Data:
         self.code = Code(carried.resolver, list(dict.fromkeys([*statements, *carried.statements])), roots)
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = defaultdict(dict)  # what travels for a `__file__` or an option
+        self.within_reach: dict[Root, dict[str, File]] = defaultdict(dict)  # of a name with `..` that the job is given
         self.climbs: dict[Root, int] = {}  # for a root that code may list or leave: how many folders above it matter
         self.folders_beside: dict[str, None] = {}  # the job writes into these, which exist beside its sources
         self.metadata: list[Carried] = []
@@ -163,6 +164,10 @@ class Data:
                 self._take_package(trace, use)
             if use.mode in (*READING, Mode.ESCAPE) or (use.mode is Mode.OFFER and not trace.is_around_code(use.path)):
                 self._take_at(trace, use)
+            if use.mode in READING and trace.package_around(use.path) and trace.may_climb(use):
+                reached = matching(trace.root.contents(trace.package), ANY_TEXT + use.path.rpartition("*")[2])
+                data = (file for file in reached if not (file.is_code or file.is_for_tests))
+                self.within_reach[trace.root] |= {file.place: file for file in data}
 
     def _take_package(self, trace: Trace, use: PathUse) -> None:
         """All its data, less that of its tests. Code that is not followed may also run or read its modules."""

@@ -11,7 +11,7 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.data import Data, FileUse, Meaning
 from jodpy.link.carry.edits import edits_of
 from jodpy.link.carry.including import is_named
-from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, Carried
+from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, Carried, with_mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
@@ -151,12 +151,15 @@ class Files:
         """A module's file, with the edits that the options and its `__file__` call for."""
         edits = [*self._edits.get(module, ()), *self._file_edits(module, place)]
         if module.source.is_notebook:
-            return splice(module.text, 0, len(module.text), edits).encode()
-        if not edits:
-            is_own = self.carried.roots.distribution_of(module) is None  # then git may have changed its line endings
-            return module.source.data.replace(b"\r\n", b"\n") if is_own else module.source.data
-        encoding = tokenize.detect_encoding(io.BytesIO(module.source.data).readline)[0]
-        return splice(module.text, 0, len(module.text), edits).encode(encoding, "backslashreplace")
+            data = splice(module.text, 0, len(module.text), edits).encode()
+        elif edits:
+            encoding = tokenize.detect_encoding(io.BytesIO(module.source.data).readline)[0]
+            data = splice(module.text, 0, len(module.text), edits).encode(encoding, "backslashreplace")
+        elif self.carried.roots.distribution_of(module):
+            data = module.source.data
+        else:  # git may have changed its line endings
+            data = module.source.data.replace(b"\r\n", b"\n")
+        return with_mode(data, module.path)
 
     def _file_edits(self, module: Module, place: str) -> list[Edit]:
         """Each `__file__` that must mean another file becomes a new global, since an f-string may hold no quotes."""
@@ -205,6 +208,8 @@ class Files:
             home = File(f"{posixpath.dirname(module.source.file) or '.'}/", None)
             homes.setdefault(self.carried.roots.of(module), []).append(home)
         for root, folders in homes.items():
+            for file in self._without_credentials(root, list(self.data.within_reach[root].values())):
+                self.data.files[root].setdefault(file.place, file)
             above, found = self._above(root), [*self.data.files[root].values(), *folders]
             files = {_joined(above, file): self._read(file) for file in found if above}
             if not above or self.carried.own_units():  # libraries look for data beside the carried code

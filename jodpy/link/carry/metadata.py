@@ -1,13 +1,16 @@
-"""The metadata of the user's own project, where that is installed in the environment: its version and entry points."""
+"""The metadata of the user's own project, in the environment or beside its packages: its version and entry points."""
 
 from collections.abc import Iterable
 
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.model import Carried
 from jodpy.link.carry.packages import CarriedSet, Reach
+from jodpy.link.forms.installed import Installed
 from jodpy.link.forms.requirements import environment_of
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Unit
+
+_FILES = ("METADATA", "PKG-INFO", "entry_points.txt", "requires.txt", "top_level.txt")
 
 
 def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list[Carried]:
@@ -16,15 +19,17 @@ def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list
         return []
     environment = environment_of(plan.path, plan.recipe.python)
     tops = {carried.loader.package_of(unit).name: unit for unit in units if carried.is_own(unit)}
-    projects = {project: unit for top, unit in tops.items() for project in environment.providers(top)}
+    folders = {carried.roots.of(unit.module).folder: unit for unit in tops.values() if unit.module}
+    eggs = [(Installed(info), folders[root]) for root in folders if root for info in sorted(root.glob("*.egg-info"))]
+    installed = [(project, unit) for top, unit in tops.items() for project in environment.providers(top)]
     found = []
-    for project, unit in projects.items():
+    for project, unit in {pair[0].key: pair for pair in (*eggs, *installed)}.values():
         if project.plugin_groups or any(names.matches(project.key) for names in carried.metadata_read):
             for dotted in project.plugin_modules:
                 doubt = Doubt(f"{project.name} names {dotted} as an entry point", "", [])
                 for plug_in in (carried.loader.find_stored(unit, dotted) or [])[-1:]:
                     carried.carry(plug_in, doubt, Reach.NAMED | Reach.REQUIRED)
-            texts = {name: project.text(name) for name in ("METADATA", "PKG-INFO", "entry_points.txt")}
+            texts = {name: project.text(name) for name in _FILES}
             files = {f"{project.info.name}/{name}": text.encode() for name, text in texts.items() if text}
             found.append(Carried(project.info.name, files, True, "its metadata may be read"))
     return found

@@ -1,5 +1,6 @@
 """What a script holds besides its linked code, and what it needs from outside."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,18 @@ from jodpy.store.modules import Module
 # The global that names the folder into which carried files are unpacked. It is bound before linked code runs.
 FOLDER = "_jod_files"
 SCRIPT_VARIABLE = "JOD_SCRIPT"  # tells carried code, in any process, where the built file is
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+
+
+class Executable(bytes):
+    """The contents of a file that may be run."""
+
+
+def with_mode(data: bytes, file: Path | None) -> bytes:
+    """The contents decide only if the file is gone, or on a disk that keeps no modes and shows them all as 777."""
+    mode = file.stat().st_mode & 0o777 if file and os.name == "posix" and file.is_file() else 0o777
+    is_executable = data.startswith(_PROGRAM_STARTS) if mode == 0o777 else mode & 0o100
+    return Executable(data) if is_executable else data
 
 
 class Carried(NamedTuple):

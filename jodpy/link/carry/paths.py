@@ -66,7 +66,7 @@ class Value(NamedTuple):
         return self.key is Key.ITEM or isinstance(self.key, str | int)
 
 
-def follow(code: Code, starts: Iterable[Site], path: str, keys: tuple[int, ...] = ()) -> list[PathUse]:
+def follow(code: Code, starts: Iterable[Site], path: str, keys: tuple[Key | int, ...] = ()) -> list[PathUse]:
     """The uses of `path`, a place below the import root that each of `starts` gives, or holds under `keys`."""
     return _Tracer(code).trace(starts, Value(posixpath.normpath(posixpath.join(_ROOT, path)), keys))
 

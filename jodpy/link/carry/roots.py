@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import BadSource
+from jodpy.link.carry.model import with_mode
 from jodpy.link.freshness import Held
 from jodpy.source.files import is_environment, read_bytes
 from jodpy.store.home import Home
@@ -16,6 +17,7 @@ from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
 ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
+TESTS = re.compile(r"(.*?/)?tests?/")  # the folder of tests that a place is in
 _NEVER_DATA = re.compile(
     r"\.pyc$|^(\.DS_Store|\.git|\.jod|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)$"
 )
@@ -48,6 +50,10 @@ class File(NamedTuple):
         return any(name.startswith(".") and name != ".." for name in self.place.split("/"))
 
     @property
+    def is_for_tests(self) -> bool:
+        return bool(TESTS.match(self.place))
+
+    @property
     def is_empty(self) -> bool:
         return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
 
@@ -55,10 +61,10 @@ class File(NamedTuple):
         if self.is_folder:
             return b""
         if self.stored:
-            return self.stored.read()
+            return with_mode(self.stored.read(), self.path)
         if self.path is None:
             raise BadSource("is neither stored nor on disk", place=self.place)
-        return read_bytes(self.path)
+        return with_mode(read_bytes(self.path), self.path)
 
     def held(self, data: bytes) -> list[Held]:
         """What to compare with the file on disk, if it is stored."""

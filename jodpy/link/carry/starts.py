@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from jodpy.link.carry.code import Code, Site, whole
-from jodpy.link.carry.doubts import can_carry, doubts_about_names
+from jodpy.link.carry.doubts import Doubt, can_carry, doubts_about_names
 from jodpy.link.carry.operations import READING, WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
-from jodpy.link.carry.paths import PathUse, follow
+from jodpy.link.carry.paths import Key, PathUse, follow
 from jodpy.link.carry.roots import ANY_TEXT, covers
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.program.graph import Statement, Unit
@@ -81,6 +81,8 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
             is_moved = any(code.outside(site) == "sys.path.insert" for site in code.attributes("insert"))
             is_folder = found.what == "sys.path[0]" and isinstance(starts[0].node, ast.Subscript) and not is_moved
             yield trace._replace(form=_FOLDER_OF if is_folder else "{}")
+    elif found.what == "sys.path":
+        yield from _of_import_path(code, carried, found)
     elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
         unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
         if unit.module and can_carry(unit) and not carried.is_installed(unit):
@@ -99,6 +101,17 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
                     yield _trace(code, carried, found, unit, [start], path)._replace(form="")
                 else:
                     yield _searching(carried, found, unit, [(path, Mode.READ if given else Mode.OFFER)])
+
+
+def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
+    """One of the folders in `sys.path` is the import root, whose place the unpacked files take."""
+    unit = found.statement.unit
+    if unit.module and carried.is_own(unit):
+        uses = follow(code, _expression_of(found), ".", (Key.ITEM,))
+        made = [use for use in uses if use.path != "." and use.mode is not Mode.IMPORT]
+        if made:
+            carried.add(Doubt(f"{unit.name} looks for files along `sys.path`", found.place, [unit]), carried.resolver)
+        yield Trace(found._replace(kind=Kind.RESOURCES), found.span, unit, carried.roots.of(unit.module), made, "")
 
 
 def _searching(carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]) -> Trace:

@@ -93,6 +93,11 @@ class Trace(NamedTuple):
         folder = posixpath.dirname(use.path.partition("*")[0]) or "."
         return folder if self.package_around(folder) or not self.holds_code(folder) else ""
 
+    def may_climb(self, use: PathUse) -> bool:
+        """Whether a piece of its path starts with text that is known only at run time, which could be `../`."""
+        starts = (other.path.partition("*")[0].removesuffix(".") for other in self.uses if other.mode is Mode.EXTEND)
+        return f"/{ANY_TEXT}" in use.path and use.path.startswith(tuple(starts))
+
     def package_around(self, path: str) -> bool:
         return bool(self.package) and covers(self.package, path)
 

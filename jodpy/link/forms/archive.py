@@ -31,10 +31,10 @@ def pyz(bundle: Bundle, header: Header) -> Files:
     """A file that Python runs. It unpacks itself once."""
     if not header.runnable:
         raise UsageError("a .pyz needs an entry point", "Name one with `--main`, or build a .zip.")
-    files = {JOB: packing.finished(bundle.script, "", header.recipe.minimized).encode(), **bundle.files()}
-    contents = packing.digest(files)
-    code = _preamble("_jod_launch", contents, bundle, header, files)
-    launcher = f"{header._replace(contents=contents).text()}\n\n\n{code}\n"
+    job = packing.finished(bundle.script, "\n\n\n".join(packing.sharing(bundle.script)), header.recipe.minimized)
+    files = {JOB: job.encode(), **bundle.files()}
+    code = _preamble("_jod_launch", packing.folder_name(files), bundle, header, files)
+    launcher = f"{header._replace(contents=packing.digest(files)).text()}\n\n\n{code}\n"
     return {"__main__.py": sealed(launcher).encode(), **files}
 
 
@@ -44,10 +44,11 @@ def zip_for_host(bundle: Bundle, header: Header, out: Path) -> Files:
     name = _module_name(bundle, out, files)
     if header.runnable and name != "__main__":
         files = {"__main__.py": _RUN.format(name).encode(), **files}
-    contents = packing.digest(files)
-    whole = packing.digest({contents: script.code.encode()})
-    code = packing.finished(script, _preamble("_jod_locate", whole, bundle, header, files), header.recipe.minimized)
-    return {f"{name}.py": sealed(f"{header._replace(contents=contents).text()}\n\n{code}").encode(), **files}
+    folder = packing.folder_name({f"{name}.py": script.code.encode(), **files})
+    first = "\n\n\n".join([_preamble("_jod_locate", folder, bundle, header, files), *packing.sharing(script)])
+    code = packing.finished(script, first, header.recipe.minimized)
+    opening = header._replace(contents=packing.digest(files)).text()
+    return {f"{name}.py": sealed(f"{opening}\n\n{code}").encode(), **files}
 
 
 def _module_name(bundle: Bundle, out: Path, files: Files) -> str:
@@ -59,7 +60,7 @@ def _module_name(bundle: Bundle, out: Path, files: Files) -> str:
     raise UsageError(f"a script named {name} would hide the module of that name", f"Give {out.name} another name.")
 
 
-def _preamble(function: str, digest: str, bundle: Bundle, header: Header, files: Files) -> str:
+def _preamble(function: str, folder: str, bundle: Bundle, header: Header, files: Files) -> str:
     """The run-time, ending in a call of `function`."""
     has_pth = any(place.endswith(".pth") and "/" not in place for place in files)
     check = _check(bundle, header, files)
@@ -67,7 +68,7 @@ def _preamble(function: str, digest: str, bundle: Bundle, header: Header, files:
     result = f"{FOLDER} = " if function == "_jod_locate" else ""
     libraries = packing.library_folders(bundle.script, files, bundle.sources)
     # The long list stands apart from the call, whose line is in every traceback of the job.
-    call = f"{result}{function}(globals(), {digest[:32]!r}, {has_pth}, _jod_libraries)"
+    call = f"{result}{function}(globals(), {folder!r}, {has_pth}, _jod_libraries)"
     return "\n\n\n".join([*functions, f"{check}_jod_libraries = {libraries}\n{call}"])
 
 

@@ -3,7 +3,6 @@
 import ast
 import csv
 import io
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,10 +14,10 @@ from packaging.utils import canonicalize_name
 
 from jodpy.errors import Refusal, first_few, first_lines
 from jodpy.link.carry.including import is_named
-from jodpy.link.carry.model import OutsideImport
+from jodpy.link.carry.model import OutsideImport, with_mode
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
-from jodpy.link.forms.packing import carried_files, programs
+from jodpy.link.forms.packing import carried_files
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
 from jodpy.program.graph import COMMAND_LINE, Statement, Unit
 from jodpy.source.files import shown
@@ -41,8 +40,7 @@ class Bundle:
         self._absent: set[str] = set()
         self._faults: list[str] = []
         self._carried = carried_files(self.script)
-        self.executables = programs(self._carried)
-        self._own = {module.name for held in self.script.carried if not held.installed for module in held.modules}
+        self._own = {module.name for module in self.script.carried_modules}
         # The host supplies what `--external` names, unless that only keeps a stored copy from being linked.
         self._hosted = {name for name in needs.recipe.external if not self.script.plan.path.module(name)}
         self.environment.require_supported()
@@ -185,7 +183,7 @@ class Bundle:
     @cached_property
     def _own_strings(self) -> dict[str, tuple[Statement, ast.AST]]:
         """Each with a place where it stands. A generated command line only repeats the names of parameters."""
-        modules = [module for carried in self.script.carried if not carried.installed for module in carried.modules]
+        modules = self.script.carried_modules
         carried = (statement for module in modules for statement in Unit(module.name, module, True).statements)
         linked = (statement for statement in self.script.selection.uses if is_own(statement.unit.module))
         statements = (statement for statement in (*carried, *linked) if statement.unit.label != COMMAND_LINE)
@@ -193,9 +191,7 @@ class Bundle:
 
     def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:
         """Of the distributions whose version the user's code may ask for, such as that of their own project."""
-        modules = (module for carried in self.script.carried if not carried.installed for module in carried.modules)
-        imported = {top for module in modules for top in module.outline.packages}
-        if not any(top in imported or self.script.selection.resolver.is_imported(top) for top in _READ_METADATA):
+        if not self.script.imports(*_READ_METADATA):
             return {}
         names = self._own | {text for text in self._own_strings if _DOTTED_NAME.fullmatch(text.replace("-", "_"))}
         named = filter(None, map(self.environment.distributions.get, set(map(normalized, names))))
@@ -242,9 +238,7 @@ class Bundle:
     # ---- files ----
 
     def _read(self, files: dict[str, Path], is_source: bool) -> dict[str, bytes]:
-        read = {place: path.read_bytes() for place, path in files.items()}
-        # Some disks mark every file executable, so the mark alone would make builds differ.
-        self.executables.update(place for place in programs(read) if os.access(files[place], os.X_OK))
+        read = {place: with_mode(path.read_bytes(), path) for place, path in files.items()}
         if is_source:
             self.sources.update(read)
             self._look_for_credentials(files, read)

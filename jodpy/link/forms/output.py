@@ -9,7 +9,7 @@ from jodpy.errors import first_few
 from jodpy.link.forms import packing
 from jodpy.link.forms.header import header_of
 from jodpy.link.forms.packing import Files
-from jodpy.link.forms.requirements import Requirements, file_of, is_own
+from jodpy.link.forms.requirements import Requirements, is_own
 from jodpy.link.script import Script
 from jodpy.store.built import sealed
 from jodpy.store.modules import Module
@@ -78,7 +78,7 @@ class Output:
         if self.form not in ARCHIVES:
             return self.files[""]
         start = b"#!/usr/bin/env python3\n" if self.form == ".pyz" else b""
-        return packing.zipped(self.files, self._bundle.executables, start)
+        return packing.zipped(self.files, start)
 
     @property
     def holds_password(self) -> bool:
@@ -87,7 +87,7 @@ class Output:
     @cached_property
     def _passwords(self) -> dict[Module, str]:
         """The user's modules whose code in the script seems to hold a credential, each with what that is."""
-        carried = (module for held in self.script.carried if not held.installed for module in held.modules)
+        carried = self.script.carried_modules
         found = {module: module.secrets[0].label for module in carried if is_own(module) and module.secrets}
         for statement in (chunk.statement for chunk in self.script.chunks if chunk.statement):
             module, part = statement.unit.module, statement.part
@@ -102,7 +102,8 @@ class Output:
 
         A packed job does not say which of its files a password came from.
         """
-        files = (file for file in (*map(file_of, self._passwords), *self.script.data) if file and file.is_file())
+        paths = (*(module.path for module in self._passwords), *self.script.data)
+        files = (file for file in paths if file and file.is_file())
         is_packed = any(module in self.script.plan.unstored for module in self._passwords)
         return self.holds_password or is_packed or any(not file.stat().st_mode & 0o044 for file in files)
 

@@ -6,14 +6,13 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from jodpy.link.carry.model import FOLDER
+from jodpy.link.carry.model import FOLDER, Executable
 from jodpy.link.script import Script, join_chunks
 
 Files = Mapping[str, bytes]
 
 JOB = "__job__.py"  # the linked script in a `.pyz`
 _FIRST = "_jod_preamble_goes_here"  # so that the minifier need not read it
-_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _PLAIN = re.compile(r"[\n\t -~]*")
 # Tools would take such a line for the script's own PEP 723 block.
 _BLOCK_MARK = re.compile(r"^#(?= ///)", re.MULTILINE)
@@ -23,18 +22,19 @@ def carried_files(script: Script) -> dict[str, bytes]:
     return dict(sorted(pair for carried in script.carried for pair in carried.files.items()))
 
 
-def programs(files: Files) -> set[str]:
-    """Those that can be run. Only their bytes are stored, so those decide."""
-    return {place for place, data in files.items() if data.startswith(_PROGRAM_STARTS)}
-
-
 def digest(files: Files) -> str:
     """The SHA-256 of what `sha256sum` prints for the files, in the order of their names."""
     listing = "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
     return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
 
 
-def zipped(files: Files, executables: Collection[str] = (), start: bytes = b"") -> bytes:
+def folder_name(files: Files) -> str:
+    """Under which they are unpacked. It changes with their contents and their modes."""
+    programs = sorted(name for name, data in files.items() if isinstance(data, Executable))
+    return hashlib.sha256(ascii([digest(files), programs]).encode()).hexdigest()[:32]
+
+
+def zipped(files: Files, start: bytes = b"") -> bytes:
     """An archive of the files in their order, after the bytes `start`. It records no time and no owner."""
     import zipfile
 
@@ -43,7 +43,7 @@ def zipped(files: Files, executables: Collection[str] = (), start: bytes = b"") 
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in files.items():
             member = zipfile.ZipInfo(name)
-            mode = 0o40755 if member.is_dir() else 0o100755 if name in executables else 0o100644
+            mode = 0o40755 if member.is_dir() else 0o100755 if isinstance(data, Executable) else 0o100644
             member.create_system, member.external_attr = 3, mode << 16
             archive.writestr(member, data, zipfile.ZIP_DEFLATED)
     return stream.getvalue()
@@ -64,11 +64,17 @@ def preamble(script: Script, readable: bool = True) -> str:
     files = carried_files(script)
     own = {name for carried in script.carried if readable and not carried.installed for name in carried.files}
     texts = {name: data for name, data in files.items() if name in own and b"\0" not in data and name[-1] != "/"}
-    others = {name: data for name, data in files.items() if name not in texts}
+    packed = {name: data for name, data in files.items() if name not in texts}
+    packed |= {name: Executable() for name, data in texts.items() if isinstance(data, Executable)}  # for their mode
     listed = "".join(f"\n{name!r}: {_literal(data)},\n" for name, data in texts.items())
-    arguments = f"{digest(files)[:32]!r}, {{{listed}}},\n{base64.b64encode(zipped(others, programs(others)))!r}"
+    arguments = f"{folder_name(files)!r}, {{{listed}}},\n{base64.b64encode(zipped(packed))!r}"
     calls = f"{FOLDER} = _jod_unpack({arguments})\n_jod_watch({FOLDER}, {library_folders(script, files)})"
-    return "\n\n\n".join([runtime("_jod_unpack"), runtime("_jod_watch"), calls])
+    return "\n\n\n".join([runtime("_jod_unpack"), runtime("_jod_watch"), calls, *sharing(script)])
+
+
+def sharing(script: Script) -> list[str]:
+    """The code that lets a child Python find the unpacked files, if the script may start one."""
+    return [runtime("_jod_share"), f"_jod_share({FOLDER})"] if script.imports("subprocess", "asyncio") else []
 
 
 def library_folders(script: Script, files: Files, sources: Collection[str] = ()) -> list[str]:

@@ -28,12 +28,6 @@ def environment_of(path: DictionaryPath, python: str) -> environment.Environment
     return environment.choose(python, path.project.folder if path.project else None)
 
 
-def file_of(module: Module) -> Path | None:
-    """Where a module is, or was, on this machine."""
-    link = module.dictionary.file_link("module", module.name) if module.dictionary else None
-    return link.path if link else None
-
-
 def is_own(module: Module | None) -> bool:
     """Whether it is the user's, and did not come with jodpy."""
     return bool(module and not (module.dictionary and module.dictionary.shipped))
@@ -97,7 +91,7 @@ class Requirements:
 
     def _block(self, module: Module) -> "Declared | None":
         if module not in self._blocks:
-            self._blocks[module], file = None, file_of(module)
+            self._blocks[module], file = None, module.path
             if b"# /// script" in module.source.data:
                 from jodpy.link.forms.declared import of_script
 
@@ -107,7 +101,7 @@ class Requirements:
     @cached_property
     def projects(self) -> "list[Declared]":
         project = self.script.plan.folder if self.script.plan.path.project else None
-        starts = dict.fromkeys(file.parent for file in map(file_of, self.roots) if file)
+        starts = dict.fromkeys(file.parent for module in self.roots if (file := module.path))
         folders = [folder for start in starts for folder in folders_above(start, project)] + [project]
         found = [folder for folder in folders if folder and any((folder / name).is_file() for name in FILES)]
         if not found:

@@ -51,7 +51,6 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
             for name, text in texts.items():
                 pathlib.Path(draft, name).parent.mkdir(parents=True, exist_ok=True)
                 pathlib.Path(draft, name).write_bytes(text[1:].encode("utf-8", "surrogateescape"))
-                os.chmod(os.path.join(draft, name), 0o755 if text.startswith("\n#!") else 0o644)
             os.rename(draft, folder)  # so that it is whole or absent
         except OSError:
             if not is_ready(folder):  # else another process was quicker
@@ -132,6 +131,29 @@ def _jod_watch(folder: str, libraries: "list[str]") -> None:
     cache = os.path.dirname(folder)  # where a path ends up that climbs above the import root
     before = files(cache)
     atexit.register(report)
+
+
+def _jod_share(folder: str) -> None:
+    """Have a child Python find the unpacked files, even if it is given an environment of its own."""
+    import functools
+    import os
+    import subprocess
+    import sys
+
+    start = subprocess.Popen.__init__
+
+    @functools.wraps(start)
+    def with_files(self, args, *others, **options):  # type: ignore[no-untyped-def]
+        words = args.split() if isinstance(args, str) else args if isinstance(args, list | tuple) else ()
+        is_python = any(str(word).strip("'\"") in (sys.executable, "python", "python3") for word in words)
+        env = os.environ if options.get("env") is None else options["env"]
+        if is_python and folder in sys.path:
+            paths = [path for path in str(env.get("PYTHONPATH", "")).split(os.pathsep) if path]
+            path = os.pathsep.join(dict.fromkeys([*paths, folder]))
+            options["env"] = {**env, "PYTHONPATH": path, "JOD_SCRIPT": os.getenv("JOD_SCRIPT", "")}
+        start(self, args, *others, **options)
+
+    subprocess.Popen.__init__ = with_files  # type: ignore[method-assign]
 
 
 def _jod_check(needs: str, oldest: "tuple[int, int]", suffixes: "list[str]", machines: "list[str]") -> None:

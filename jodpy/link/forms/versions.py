@@ -19,8 +19,7 @@ def oldest_minor(script: Script) -> int:
     selection = script.selection
     if any(selection.resolver.is_forward_reference(use) for uses in selection.uses.values() for use in uses):
         return 14
-    own = (module for package in script.carried if not package.installed for module in package.modules)
-    carried = [module.text for module in own if not module.outline.error]
+    carried = [module.text for module in script.carried_modules if not module.outline.error]
     with warnings.catch_warnings(action="ignore"), deep_recursion():
         return max(map(_oldest_grammar, [script.code, *carried]))
 

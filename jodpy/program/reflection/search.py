@@ -123,6 +123,8 @@ def _main_file(reader: Reader, use: Use, what: str) -> Iterator[Reflection]:
             yield Reflection(Kind.FILE, reader.statement, reader.span(node), what)
         case [node, ast.Call(func=callee)] if what == "sys.argv[0]" and not reader.outside_name(callee):  # main(argv)
             yield Reflection(Kind.FILE, reader.statement, reader.span(node), what)
+        case [ast.Name(ctx=ast.Load()) | ast.Attribute(ctx=ast.Load()) as node, _] if what == "sys.path[0]":
+            yield Reflection(Kind.FILE, reader.statement, reader.span(node), "sys.path")  # it holds the import root
 
 
 def _version_option(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflection]:
