@@ -1,6 +1,7 @@
 """Turns a cell that IPython runs into Python with the same number of lines."""
 
 import ast
+import getopt
 import re
 import warnings
 
@@ -42,16 +43,34 @@ def as_python(cell: str) -> str:
     opening, body = lines[first], lines[first + 1 :]
     if not opening.startswith("%%"):
         return "\n".join(_python_lines(lines))
-    if PYTHON_CELL.match(opening):
+    magic, *arguments = opening.split()
+    options, set_up = _timeit_arguments(arguments) if magic == "%%timeit" else (set(), [])
+    if is_python := bool(PYTHON_CELL.match(opening)):
         python = "\n".join([*lines[:first], f"# {opening}", as_python("\n".join(body))][: len(lines)])
-        has_set_up = not re.fullmatch(rf"%%timeit{_OPTIONS}\s*", opening)
-        if not opening.startswith("%%timeit") or not (has_set_up or _binds_names(python)):
+        if magic != "%%timeit" or not (set_up or "-v" in options or _binds_names(python)):
             return python
-        if re.search(r"\s-n\s*\d", opening):  # it runs as often as it is told, so later cells may rely on it
-            return "\n".join([*lines[:first], f"{MAGIC}({opening!r}){KEEP}", *(f"# {line}" for line in body)])
-    ignored = "# " if _SHOWN_CELL.match(opening) or PYTHON_CELL.match(opening) else ""
-    keep = KEEP if re.search(r"\s--(out|err|proc)\b", opening) else ""  # it assigns a variable
-    return "\n".join([*lines[:first], f"{ignored}{MAGIC}({opening!r}){keep}", *(f"# {line}" for line in body)])
+    call = f"{MAGIC}({opening!r})"
+    # With `-n` it runs as often as it is told, so later cells may rely on what it changes. `-v` assigns its result.
+    if options & {"-n", "-v"} or any(map(_assigns_output, arguments)):
+        call += KEEP
+    elif is_python or _SHOWN_CELL.match(opening):
+        call = f"# {call}"
+    return "\n".join([*lines[:first], call, *(f"# {line}" for line in body)])
+
+
+def _timeit_arguments(arguments: list[str]) -> tuple[set[str], list[str]]:
+    """The options, and the words of the set-up statement, as IPython reads them."""
+    try:
+        options, set_up = getopt.getopt(arguments, "n:r:tcp:qov:")
+    except getopt.GetoptError:
+        return set(), arguments
+    return {option for option, _ in options}, set_up
+
+
+def _assigns_output(argument: str) -> bool:
+    """As `--out NAME` does for `%%bash`. IPython also takes an option's first letters."""
+    given = argument.partition("=")[0]
+    return len(given) > len("--") and any(option.startswith(given) for option in ("--out", "--err", "--proc"))
 
 
 def plain(cell: str) -> str:

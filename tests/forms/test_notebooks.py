@@ -117,3 +117,10 @@ def test_markdown_is_stored_with_its_place_and_outputs_are_not():
 
     assert b"PRIVATE" not in stored
     assert notebook.markdown(stored) == {0: "# A\n\nB", text.index("# %% cell 3"): "C", len(text): "D"}
+
+
+@pytest.mark.parametrize("opening", ["%%timeit -qn3", "%%timeit -r 1 -v x", "%%bash --out=x", "%%bash --ou x"])
+def test_a_cell_magic_that_later_cells_may_rely_on_stops_the_build(write, opening):
+    jodpy.put(write({"n.ipynb": ipynb("x = {}", f"{opening}\nx[1] = 2", "def f(): return x")}))
+    with pytest.raises(jodpy.JodError, match="works only in IPython"):
+        jodpy.mls("f")
