@@ -1,16 +1,18 @@
 """Gives moved statements the imports that they need in their new module."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.program import is_star
+from jodpy.program.traversal import closure
 from jodpy.refactor.annotations import move_annotations
 from jodpy.refactor.draft import Draft, NewImport, Refused
 from jodpy.refactor.follow import respell, unqualify
 from jodpy.refactor.imports import address, borrowed_uses, is_importable, submodules_loaded_by
-from jodpy.source.model import LOCAL, STORE, WEAK
+from jodpy.refactor.order import first_effect
+from jodpy.source.model import LOCAL, STORE, WEAK, Import
 
 CLASH_REMEDY = "Merge or rename one of them first."
 
@@ -46,10 +48,22 @@ class Destination:
         for symbol, uses in sorted(self.needs.items(), key=lambda need: _bound_at(need[0])):
             is_weak = sum(bool(binding.found.flags & WEAK) for binding in symbol.bindings) == len(symbol.binders)
             imports += [new._replace(for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]
+        imports += self._borrowed_imports()
         if any(new.for_type_checkers for new in imports) and "TYPE_CHECKING" not in home.sites:
             imports.append(NewImport("typing", "TYPE_CHECKING"))
         for new in imports:
             draft.add_import(home, new, before.part.code if before else len(home.text))
+
+    def _borrowed_imports(self) -> Iterator[NewImport]:
+        """A program may use `urllib.request` only because the old module imports it, and may now load just the new."""
+        code = self.code
+        had = {NewImport.like(imported) for imported in _imports_in([self.home])}
+        for source in dict.fromkeys(word.unit for word in self.moving):
+            loaded = _imports_in([source])
+            if borrowed := list(borrowed_uses(code, loaded)):
+                others = set(closure(code.dependents([source]), code.imports_of)) - {source}
+                uses = [use for use in borrowed if use.statement.unit in others]
+                yield from (new for new in map(NewImport, submodules_loaded_by(code, loaded, uses)) if new not in had)
 
     def _mend_inside(self, statement: Statement) -> None:
         """Relative imports must name the same modules, and a doctest imports what only it needs."""
@@ -87,9 +101,7 @@ class Destination:
         if importer is self.home and not is_there:
             self._refuse_rivals(symbol, there)
         had = [NewImport.like(binding.found) for binding in there.bindings if binding.part.kind == "import"]
-        loaded = [imported for statement in symbol.unit.statements for imported in statement.imports]
-        borrowed = [use for use in borrowed_uses(self.code, loaded) if use.statement.unit is not symbol.unit]
-        implied = map(NewImport, submodules_loaded_by(self.code, loaded, [*uses, *borrowed]))
+        implied = map(NewImport, submodules_loaded_by(self.code, _imports_in(link.unit for link in chain), uses))
         imports = [new for new in dict.fromkeys([*self._imports(importer, symbol), *implied]) if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]
@@ -114,11 +126,24 @@ class Destination:
             return
         for binding in (bound for bound in symbol.bindings if not is_star(bound) or bound is symbol.binders[-1]):
             new, source = NewImport.like(binding.found), self.resolver.imported_module(binding.statement, binding.found)
+            if is_star(binding) and isinstance(source, Unit) and self._only_passes_on(source, symbol.name):
+                yield from self._imports(importer, self.resolver.own_symbol(source, symbol.name))
+                continue
             if is_star(binding) and (source or stdlib.star_names(new.module)):
                 new = NewImport(new.module, binding.name)
             if new.name and isinstance(source, Unit) and is_importable(source):
                 new = new._replace(module=address(self.code, importer, source, binding))
             yield new
+
+    def _only_passes_on(self, source: Unit, name: str) -> bool:
+        """Whether a module takes this name from a library by a plain import, and sets nothing up as it loads."""
+        code, symbol = self.code, self.resolver.own_symbol(source, name)
+        is_library = isinstance(self._origin(symbol), str)
+        return is_library and not first_effect(self.draft, closure([source], code.imports_of))
+
+
+def _imports_in(units: Iterable[Unit]) -> list[Import]:
+    return [imported for unit in units for statement in unit.statements for imported in statement.imports]
 
 
 def _bound_at(symbol: Symbol) -> int:

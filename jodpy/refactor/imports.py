@@ -7,6 +7,7 @@ from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Outside, Symbol, Unit, Use
 from jodpy.program.load_time import runs_getattr
 from jodpy.program.program import is_star
+from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft, Refused
 from jodpy.refactor.order import effect_lost_without
 from jodpy.source.model import ALIASED, CAUGHT, LATE, LOCAL, OPTIONAL, WEAK, Import
@@ -37,6 +38,15 @@ def is_imported_under_two_names(code: Codebase, module: Unit) -> bool:
     statements = code.mentions(module.name.rpartition(".")[2])
     imports = ((user, imported) for user in statements for imported, units in user.loads.items() if module in units)
     return len({folder_searched(code, user.unit, *one[:2]) for user, one in imports if not user.is_relative(one)}) > 1
+
+
+def with_star_sources(code: Codebase, units: Iterable[Unit]) -> list[Unit]:
+    """These modules, and the stored ones whose names they get by star imports."""
+
+    def sources(unit: Unit) -> list[Unit]:
+        return [source for star in unit.stars if isinstance(source := code.resolver.imported_module(*star), Unit)]
+
+    return closure(units, sources)
 
 
 def address(code: Codebase, importer: Unit, target: Unit, like: Binding | None = None) -> str:

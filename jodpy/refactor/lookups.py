@@ -10,10 +10,10 @@ from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use
 from jodpy.program.literals import Span, readable_text, strings_naming
 from jodpy.program.load_time import early_readers, rebindings
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.program.traversal import closure
 from jodpy.refactor import texts
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.draft import Draft
+from jodpy.refactor.imports import with_star_sources
 from jodpy.source.model import STORE
 
 _OWN_GLOBALS = (Kind.GLOBALS, Kind.EVAL)
@@ -119,12 +119,7 @@ def _unknown_attributes(code: Codebase, statement: Statement, name: str) -> Iter
 
 def check_writers(draft: Draft, symbol: Symbol) -> None:
     """What sets a global from outside, as a test's patch does, would miss the code that takes it from elsewhere."""
-    resolver = draft.code.resolver
-
-    def star_sources(unit: Unit) -> list[Unit]:
-        return [source for star in unit.stars if isinstance(source := resolver.imported_module(*star), Unit)]
-
-    for unit in [symbol.unit] if symbol.is_defined else closure([symbol.unit], star_sources):
+    for unit in [symbol.unit] if symbol.is_defined else with_star_sources(draft.code, [symbol.unit]):
         for lookup in draft.code.reflections_into(unit):
             is_aimed = symbol.is_defined or lookup.names.is_exact or lookup.kind in _OWN_GLOBALS
             if lookup.kind is Kind.DOTTED_NAME and symbol.name in lookup.names.globs:

@@ -1,6 +1,7 @@
 """Moves words to another module: decides what goes with them, and what could go wrong."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from jodpy.analyze.cycles import named_imports
 from jodpy.effects.table import table
@@ -29,13 +30,25 @@ from jodpy.store.path import DictionaryPath
 
 def plan_move(path: DictionaryPath, change: Change, names: Sequence[str], module: str) -> Draft:
     words = [writable_word(path, name) for name in names]
-    target = _target(path, change, module.removeprefix("module:"), words[0])
+    target = _target(path, change, _module_name(path, module.removeprefix("module:"), words[0]), words[0])
     if same := next((word for word in words if word.module == target.name), None):
         raise UsageError(f"{same.name} is already in {target.name}")
     code = codebase_for(path, *(word.module for word in words))
     draft = Draft(code, f"moved {', '.join(word.full_name for word in words)} to {target.name}")
     _Move(draft, code.unit(target), [code.symbol_of(word) for word in words]).plan()
     return draft
+
+
+def _module_name(path: DictionaryPath, given: str, word: StoredWord) -> str:
+    """A module may be given by its file. A new one is named from the word's import root."""
+    if not given.endswith(".py"):
+        return given
+    if found := path.stored_from(given, ["module"]):
+        return found.name
+    file, root = Path(given).resolve(), path.first.root_folders().get(path.first.root_of(word.module) or "")
+    if not (root and file.is_relative_to(root)):
+        raise UsageError(f"{given} is outside the import root of {word.full_name}", "Give a module's name instead.")
+    return ".".join(file.relative_to(root).with_suffix("").parts)
 
 
 def _target(path: DictionaryPath, change: Change, name: str, word: StoredWord) -> Module:

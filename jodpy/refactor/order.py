@@ -136,7 +136,9 @@ class OrderCheck:
             set_up = (step for step in source.statements if before.get(step, len(before)) < before[library])
             for step in (step for step in set_up if after.get(step, len(after)) > after[library]):
                 if self._conflict(step, library):
-                    self._risk(step, f"{_label(library)} may depend on whether this has run first")
+                    self._risk(
+                        step, f"{home.source.file} would import {library}, which may need this line to run first"
+                    )
         self._check_optional(source, before, after)
 
     def _compare(self, entry: Unit, before: Run, after: Run) -> None:
@@ -186,7 +188,9 @@ class OrderCheck:
                 earlier, now = list(before)[: before[old]], list(after)[: after[new]]
                 for step in sorted(({*earlier} ^ {*now}) - own, key=str):
                     if isinstance(step, Statement) and (self._conflict(step, old) or self._conflict(step, new)):
-                        self._risk(step, f"{_label(old)} may depend on whether this has run first")
+                        self._risk(
+                            step, f"this may affect {_label(old)}, and the two would no longer run in the same order"
+                        )
 
     def _conflict(self, writer: Step, other: Step) -> bool:
         """Whether it may matter to `other` that `writer` has run."""

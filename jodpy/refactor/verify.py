@@ -12,7 +12,7 @@ from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Namespace, Outside, Statement, Unit, Use
 from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft, Refused
-from jodpy.refactor.imports import folder_searched
+from jodpy.refactor.imports import folder_searched, with_star_sources
 
 
 class MeaningCheck:
@@ -66,7 +66,8 @@ class ImportCheck:
     def __init__(self, draft: Draft, changed: Collection[Unit]) -> None:
         self.draft, code = draft, draft.code
         self.in_cycles = {draft.renamed(unit.name) for cycle in cycles.import_cycles(changed) for unit in cycle}
-        self.outside = {"typing", "__future__", *(draft.renamed_module(name) for _, name in _unresolved(code, changed))}
+        libraries = (name for _, name in _unresolved(code, with_star_sources(code, changed)))
+        self.outside = {"typing", "__future__", *map(draft.renamed_module, libraries)}
         self.failing = _failures(code, changed)
         programs = (
             unit

@@ -31,7 +31,7 @@ MERGES = {
     "class counter": ("class f:\n n = 0\n def __init__(s): type(s).n += 1\n", None, "b.f(); print(a.f.n)", "state"),
     "generator": ("f = (i for i in range(9))\n", None, "print(next(a.f), next(b.f))", "state"),
     "closure": (COUNTER, None, "print(a.f(), b.f())", "state"),
-    "environment": (SETTING % 1, SETTING % 2, "print(b.f)", "run first"),
+    "environment": (SETTING % 1, SETTING % 2, "print(b.f)", "in the same order"),
     "earlier value": ("K = 1\nf = K + 0\nK = 2\n", "K = 1\nK = 2\nf = K + 0\n", "print(b.f)", "differ"),
     "string annotation": (ANNOTATED % 1, ANNOTATED % 2, "", "differ"),
     "setattr": (RATED, None, "setattr(b, 'R', 2); print(b.f())", "may set b.R"),
@@ -45,10 +45,13 @@ MERGES = {
     "inner class": ("def f():\n class A: ...\n return A\n", "def f():\n class B: ...\n return B\n", "", "differ"),
 }
 MOVES = {
-    "environment": (SETTING % 1, "run first"),
-    "decimal context": ("import decimal\ndecimal.getcontext().prec = 3\nf = decimal.Decimal(1) / 3\n", "run first"),
-    "import path": ("import sys\nsys.path.insert(0, 'lib')\nimport zz\ndef f(): return zz.X\n", "run first"),
-    "filled list": ("L = [1]\ndef add(): L.append(2)\nf = len(L)\nadd()\n", "whether this has run"),
+    "environment": (SETTING % 1, "in the same order"),
+    "decimal context": (
+        "import decimal\ndecimal.getcontext().prec = 3\nf = decimal.Decimal(1) / 3\n",
+        "in the same order",
+    ),
+    "import path": ("import sys\nsys.path.insert(0, 'lib')\nimport zz\ndef f(): return zz.X\n", "b.py would import zz"),
+    "filled list": ("L = [1]\ndef add(): L.append(2)\nf = len(L)\nadd()\n", "in the same order"),
     "second import": ("from math import sin as s\nf = s(1)\nfrom math import cos as s\n", "last value"),
     "generator": ("R = 1\nf = (R for _ in 'a')\nX = sum(f)\nR = 2\n", "R before it has its last value"),
     "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "no longer run"),
@@ -427,4 +430,33 @@ def test_a_late_import_still_fails_for_its_caller(project):
     main = "def run():\n from a import f\ntry: run()\nexcept KeyError: print('no key')"
     p = project({"a.py": "import os\nKEY = os.environ['NO_SUCH_KEY']\n" + F, "main.py": main})
     jodpy.move("a.f", "b")
+    p.works()
+
+
+BORROWED = {
+    "a.py": "import json\nimport urllib.request\ndef f(): return %s\n",
+    "quoting.py": "import urllib\ndef quote(): return urllib.request.pathname2url('a b')\n",
+}
+
+
+@pytest.mark.parametrize("value", ["1", "json.dumps(1)"])
+def test_a_submodule_that_another_module_of_the_program_relies_on_is_still_loaded(project, value):
+    main = "from a import f\nfrom quoting import quote\nprint(f(), quote())"
+    p = project({**BORROWED, "a.py": BORROWED["a.py"] % value, "main.py": main})
+    jodpy.move("a.f", "b")
+    p.works()
+
+
+def test_a_submodule_that_only_another_program_relies_on_is_not_imported(project):
+    p = project({**BORROWED, "a.py": BORROWED["a.py"] % "json.dumps(1)", "main.py": "from a import f\nprint(f())"})
+    jodpy.move("a.f", "b")
+    assert "urllib" not in p["b.py"]
+
+
+@pytest.mark.parametrize(("set_up", "source"), [("", "decimal"), ("getcontext().prec = 3\n", "util")])
+def test_a_name_from_a_star_import_comes_from_its_library_unless_that_is_set_up(project, set_up, source):
+    util = f"from decimal import Decimal, getcontext\n{set_up}"
+    p = project({"util.py": util, "main.py": "from util import *\ndef f(): return Decimal(1) / 3\nprint(f())\n"})
+    jodpy.move("main.f", "common")
+    assert p["common.py"].startswith(f"from {source} import Decimal\n")
     p.works()

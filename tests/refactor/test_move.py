@@ -200,7 +200,7 @@ def test_a_loose_word_gets_a_module_and_groups_follow(project, capsys):
             "import sys\nassert sys.platform == 'win32'",
             "b.py:2: this would now run when a",
         ),
-        ("assert WINDOWS\nimport winreg\ndef f(): winreg.x", "X = 1", "the import of winreg may depend"),
+        ("assert WINDOWS\nimport winreg\ndef f(): winreg.x", "X = 1", "b.py would import winreg"),
         ("def f(): ...\nX = f()", "from a import X", "import cycle"),
     ],
 )
@@ -257,3 +257,10 @@ def test_a_script_keeps_its_requirements(project):
     p = project({"main.py": block + "def f(): return 1\nprint(f())\n"})
     jodpy.move("f", "b")
     assert (p["main.py"].startswith(block), p["b.py"]) == (True, "def f(): return 1\n")
+
+
+def test_the_new_module_may_be_given_by_its_file(project):
+    p = project({"a.py": "def f(): ...\ndef g(): ...\n"})
+    p.refuses("move", "a.g", "elsewhere.py", match="outside the import root")
+    jodpy.move("a.f", "src/lib/parsing.py")
+    assert p["lib/parsing.py"] == "def f(): ...\n"
