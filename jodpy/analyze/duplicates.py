@@ -1,6 +1,6 @@
 """Finds copied words and methods by hashing, so that the work grows with their number and not with that of pairs."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from heapq import nsmallest
 from itertools import combinations
@@ -109,7 +109,7 @@ def _copies(equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
 
 def _drifted(fingerprints: Fingerprints, equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
     copies_of = {copies[0]: copies for copies in equal}
-    for first, *others in _families(copies_of):
+    for first, *others in _families({first: {copy.name for copy in copies} for first, copies in copies_of.items()}):
         compared = [] if first.method else others[: _COMPARED - 1]
         pairs = (pair for other in compared for pair in fingerprints.differences(first.symbol, other.symbol))
         needed = {symbol for pair in pairs for symbol in pair} - {piece.symbol for piece in (first, *others)}
@@ -128,33 +128,35 @@ def _buckets(pieces: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_
     return list(buckets.values())
 
 
-def _families(pieces: Iterable[_Piece]) -> list[list[_Piece]]:
-    """Pieces that differ but are alike. Each joins the first like piece that shares a bucket with it."""
+def _families(names: Mapping[_Piece, set[str]]) -> list[list[_Piece]]:
+    """Pieces that differ but are alike. Each joins the first like piece that shares a bucket with it.
+
+    A piece stands for its exact copies, and goes by all their `names`.
+    """
     buckets: dict[Hashable, list[_Piece]] = {}
     families: dict[_Piece, list[_Piece]] = {}
-    for piece in pieces:
-        keys, is_large = list(_keys(piece)), piece.size >= _SMALLEST_IN_A_SET
+    for piece, own in names.items():
+        keys, is_large = list(_keys(piece, own)), piece.size >= _SMALLEST_IN_A_SET
         met = (other for key in keys for other in buckets.get(key, ())[:_COMPARED])
         near = dict.fromkeys(other for other in met if is_large or other.symbol.unit is not piece.symbol.unit)
-        first = next((other for other in near if _are_alike(other, piece)), piece)
+        first = next((other for other in near if _are_alike(other, piece, bool(own & names[other]))), piece)
         families.setdefault(first, []).append(piece)
         for key in keys if first is piece else ():
             buckets.setdefault(key, []).append(piece)
     return [family for family in families.values() if len(family) > 1]
 
 
-def _keys(piece: _Piece) -> Iterator[Hashable]:
+def _keys(piece: _Piece, names: set[str]) -> Iterator[Hashable]:
     if piece.method and piece.size < _SMALLEST_IN_A_SET:
         return
-    if piece.name != "main":
-        yield piece.name
+    yield from sorted(names - {"main"})
     if piece.size >= _SMALLEST_COPY:
         yield piece.shape.tokens
     if piece.size >= _SMALLEST_EDITED_COPY:
         yield from combinations(nsmallest(4, piece.runs), 2)  # a MinHash sketch: like sets share their least members
 
 
-def _are_alike(one: _Piece, other: _Piece) -> bool:
+def _are_alike(one: _Piece, other: _Piece, share_a_name: bool) -> bool:
     shared = len(one.runs & other.runs)
-    least = _ALIKE_IF_NAMESAKES if one.name == other.name and not one.method else _ALIKE
+    least = _ALIKE_IF_NAMESAKES if share_a_name and not one.method else _ALIKE
     return shared >= least * (len(one.runs) + len(other.runs) - shared)

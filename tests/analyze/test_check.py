@@ -373,3 +373,21 @@ def test_what_a_script_a_notebook_or_a_framework_starts_is_not_dead(write):
 def test_a_file_is_checked_with_the_scripts_beside_it(write):
     write({"lib.py": "def used(): ...\ndef old(): ...", "job.py": "from lib import used\nused()"})
     assert [finding.names for finding in jodpy.check("src/lib.py", only=["dead"])] == [["lib.old"]]
+
+
+def test_an_edited_copy_is_found_by_its_name_though_the_original_has_a_renamed_copy(store):
+    code = "def %s(s):\n    s = s.strip()%s\n    s = s.replace('.', '').replace(',', '.')\n    return float(s)\n"
+    store({"a.py": code % ("parse", ""), "b.py": code % ("tonum", ""), "c.py": code % ("tonum", ".lstrip('$')")})
+    assert found("duplicate") == [
+        ("renamed", False, ["a.parse", "b.tonum"]),
+        ("drifted", False, ["a.parse", "b.tonum", "c.tonum"]),
+    ]
+
+
+def test_a_folder_that_was_never_stored_gets_no_clean_bill(write, store, caplog):
+    write({"job.py": "print(undefined)\n"}, ".")
+    with pytest.raises(jodpy.JodError, match=r"(?s)nothing is stored.*jod init"):
+        jodpy.check()
+    store({"a.py": "A = 1\n"})
+    jodpy.check()
+    assert "holds none of the Python files in this folder" in caplog.text
