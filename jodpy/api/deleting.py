@@ -60,8 +60,19 @@ def _delete(path: DictionaryPath, change: Change, things: list[Found], force: bo
         refuse_if_edited(path, but=[found[:2] for found in things])
     words = list({word.full_name: word for found in things for word in _words_in(found)}.values())
     if not force:
-        _refuse_if_used(path, things, words)
+        _refuse_if_used(path, *_without_originals(path, things, words))
     _remove(change, things, words)
+
+
+def _without_originals(
+    path: DictionaryPath, things: list[Found], words: list[StoredWord]
+) -> tuple[list[Found], list[StoredWord]]:
+    """What will really be gone. When the copy of a shipped module is deleted, the original takes its place."""
+    copies = [found for found in things if (entry := path.first.entry(*found[:2])) and entry.props.get("copy")]
+    restored = [Found("module", copy.name, one) for copy in copies for one in path.shipped if one.has(*copy[:2])]
+    names = {word.full_name for original in restored for word in _words_in(original)}
+    gone = [found for found in things if all(found[:2] != original[:2] for original in restored)]
+    return gone, [word for word in words if word.full_name not in names]
 
 
 def _purge_past(path: DictionaryPath, change: Change, things: list[Found], present: list[Found]) -> list[str]:
@@ -126,7 +137,8 @@ def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequen
             ]
         )
     ):
-        used = f"{first_few([found.name for found in things])} {'is' if len(things) == 1 else 'are'} used"
+        names = [found.name for found in things] or [word.full_name for word in words]
+        used = f"{first_few(names)} {'is' if len(names) == 1 else 'are'} used"
         raise JodError(
             f"{used} by:{first_lines(users)}",
             "Change or delete those first, or delete anyway with `--force`.",
