@@ -145,6 +145,9 @@ def save_target(kind: str, name: str, options: dict[str, Any]) -> None:
             notify(
                 f"--python {python} is outside the project, so it is not saved; `jod build` uses the project's Python"
             )
+    for old in (target for target in project.targets if target[:2] == (kind, name)):
+        if lost := [f"{key} = {value!r}" for key, value in old.options.items() if saved.get(key) != value]:
+            notify(f"this replaces the saved target {name}, which had {', '.join(lost)}")
     order = {"names": 0, "main": 1, "out": 2}
     targets.save_target(project.file, kind, name, dict(sorted(saved.items(), key=lambda item: order.get(item[0], 3))))
 

@@ -118,3 +118,14 @@ def test_a_week(write, cli, python, working_in, tmp_path):
         cli("build", "--check")
         git("rm", "-q", "sales/rates.py")
         assert "sales.rates" in cli("build", "--check", status=1)
+
+
+def test_saving_over_a_target_says_what_it_had(project, caplog):
+    project({"job.py": "def main(): ...\n"})
+    jodpy.mls(main="job.main", out="job.pyz", save="job")
+    jodpy.mls(main="job.main", out="job.pyz", save="job")
+    assert not caplog.text
+
+    jodpy.mls(main="job.main", out="dist/job.py", save="job")
+
+    assert "replaces the saved target job, which had out = 'job.pyz'" in caplog.text
