@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from jodpy.source.files import shown
 from jodpy.source.secrets import MASK
 from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
+from jodpy.store.project.settings import find_project
 
 
 class Written(NamedTuple):
@@ -80,7 +81,8 @@ def lit(
 
     With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
     to `python` choose the script that it describes, as they do for `mls`, and `built` is its `out`.
-    With `built` alone, the names and options are those in that file's header.
+    With `built` alone, the names and options are those in that file's header. A project's saved script
+    may be named in place of all these.
     The words of the packages in `omit` are only named. With `since`, it shows only what changed after
     that revision. Files in the folder `templates` replace the shipped templates of the same names.
     `check` writes nothing, and fails unless the file is up to date. `save` names a new target for `jod build`.
@@ -108,14 +110,12 @@ def lit(
     )
     if save:
         check_options(recipe, file, check, save)
-    script = Path(built).absolute() if built else None
-    by_header = script and not (names or main)
-    with _recipe_of(script, recipe) if script and by_header else nullcontext(recipe) as chosen:
+    with _described(recipe, built) as (chosen, script):
         before = None if since is None else _earlier(chosen, str(since), tests, script)
         with DictionaryPath() as path:
             subject = find_subject(path, chosen, stored, tests, script)
             if script and script.is_file():
-                _compare_with_file(subject, Path(built or ""), must_match=bool(by_header))
+                _compare_with_file(subject, Path(built or shown(script)), must_match=not (names or main))
             book = compose(subject, order=order, omit=omit, wrap=printed, title=title, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
     data = b"" if printed else f"{press.render('document.html', book=book, printed=False, columns=0)}\n".encode()
@@ -148,6 +148,24 @@ def _save(name: str, options: dict[str, object]) -> None:
     save_target("documents", name, options)
 
 
+@contextmanager
+def _described(recipe: Recipe, built: str | os.PathLike[str] | None) -> Iterator[tuple[Recipe, Path | None]]:
+    """The recipe and the file of the script to describe. It enters the folder that the recipe's paths start from."""
+    script = Path(built).absolute() if built else None
+    project = None if script or any(recipe._replace(names=())) else find_project(Path.cwd())
+    targets = [target for target in project.targets if target.kind == "scripts"] if project else []
+    saved = next((dict(target.options) for target in targets if [target.name] == list(recipe.names)), None)
+    if project and saved:
+        script = project.folder / saved.pop("out")
+        with chdir(project.folder):
+            yield Recipe(**saved), script
+    elif script and not (recipe.names or recipe.main):
+        with _recipe_of(script, recipe) as in_header:
+            yield in_header, script
+    else:
+        yield recipe, script
+
+
 def _recipe_of(script: Path, given: Recipe) -> AbstractContextManager[Recipe]:
     remedy = "Give `--built` with the names and options that build it."
     if any(given._replace(python="")):
@@ -170,7 +188,10 @@ def _compare_with_file(subject: Subject, named: Path, must_match: bool) -> None:
 
 def _earlier(recipe: Recipe, revision: str, tests: bool, built: Path | None) -> Version:
     with DictionaryPath.at(revision) as path:
-        subject = find_subject(path, recipe, stored=True, tests=tests, built=built)
+        try:
+            subject = find_subject(path, recipe, stored=True, tests=tests, built=built)
+        except JodError as error:
+            raise JodError(f"at revision {revision}: {error}") from error
         return version_of(subject, digests_of(subject), revision)
 
 

@@ -108,6 +108,7 @@ class Book(NamedTuple):
     chapters: Sequence[Chapter]
     held: Sequence[Held] = ()
     since: Comparison | None = None
+    archive_bytes: int = 0  # the size of a `.pyz` or `.zip`
     max_data_bytes: int = MAX_DATA_BYTES
 
     @property

@@ -47,7 +47,8 @@ def _unstored(subject: Subject) -> list[str]:
     path, carried = subject.path, subject.script.carried if subject.script else ()
     files = (file for package in carried if not package.installed for file in package.files.items())
     data = (file for file in files if file[1] and not file[0].endswith(".py"))
-    return sorted(name for name, held in data if not any(holder.holds_bytes(held) for holder in path.dictionaries))
+    places = (place for place, held in data if not any(holder.holds_bytes(held) for holder in path.dictionaries))
+    return sorted(map(subject.data_name, places))
 
 
 def _frame(script: Script) -> Piece:
@@ -58,6 +59,10 @@ def _frame(script: Script) -> Piece:
 
 def narrow(subject: Subject, old: Version, new: Version) -> tuple[list[Part], Comparison]:
     """Leaves in the subject only the pieces that a reviewer must read, and returns their chapters."""
+    if subject.refusal:  # a list of changes that lacks the script's data and imports must not be signed
+        raise subject.refusal
+    if not subject.script:
+        subject.notes.append("only code and texts are compared; give `--main` to compare a job's data and requirements")
     uncompared = new.unstored if old.is_stored_past else []
     subject.notes += (f"{name} is not stored, so a change to it cannot be shown" for name in uncompared)
     added, removed = _only_in(new, old), _only_in(old, new)

@@ -71,6 +71,7 @@ def compose(
         chapters=chapters,
         held=digests.shown(digests.held),
         since=comparison,
+        archive_bytes=len(subject.output.data) if subject.output and subject.output.form != ".py" else 0,
     )
 
 

@@ -31,13 +31,15 @@ def digests_of(subject: Subject) -> Digests:
     output, files = subject.output, source_files(subject)
     script = output.data if output and not _holds_credential(output) else b""
     listed = "".join(f"{file.sha256}  {file.file}\n" for file in files).encode()
-    return Digests(hashlib.sha256(script or listed).hexdigest(), bool(script), files, _held(output) if output else [])
+    return Digests(
+        hashlib.sha256(script or listed).hexdigest(), bool(script), files, _held(subject, output) if output else []
+    )
 
 
-def _held(output: Output) -> list[Held]:
+def _held(subject: Subject, output: Output) -> list[Held]:
     # The linker adds an empty `.keep` to make a folder.
     contents = (content for content in output.contents if content.bytes or not content.name.endswith("/.keep"))
-    held = [Held(content.kind, content.name, content.version, content.sha256) for content in contents]
+    held = [Held(one.kind, subject.data_name(one.name), one.version, one.sha256) for one in contents]
     named = output.header.requirements if output.form == ".py" else ()
     return held + [Held("requirement", masked(requirement), "", "") for requirement in named]
 

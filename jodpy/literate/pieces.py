@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from jodpy.errors import Refusal
 from jodpy.link.forms.output import Output
 from jodpy.link.script import Script
 from jodpy.literate.listing import Line
@@ -19,6 +20,7 @@ from jodpy.store.path import DictionaryPath
 
 Key = tuple[Dictionary | None, str, str]
 Span = tuple[int, int]
+DATA_FOLDER = "_jod_data/"
 
 
 class Piece(NamedTuple):
@@ -76,6 +78,7 @@ class Subject:
     pieces: dict[Key, Piece] = field(default_factory=dict)  # in the author's order
     interface: list[Key] = field(default_factory=list)
     output: Output | None = None  # its script, as it is built
+    refusal: Refusal | None = None  # why it has none
     modules: set[str] = field(default_factory=set)  # those that it covers whole; each is then a chapter
     notes: list[str] = field(default_factory=list)
     _anchors: set[str] = field(default_factory=set)
@@ -95,6 +98,11 @@ class Subject:
             return ""
         out = "" if self.output.form == ".py" else f" -o {shlex.quote(self.output.out.name)}"
         return masked(self.output.header.recipe.command() + out)
+
+    def data_name(self, place: str) -> str:
+        """A travelling file's name, without the folder that the linker puts above it if it is outside a package."""
+        name, carried = place.removeprefix(DATA_FOLDER), self.script.carried if self.script else ()
+        return place if any(name in package.files for package in carried) else name
 
     def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:

@@ -12,7 +12,7 @@ from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
 from jodpy.literate.book import MAX_DATA_BYTES
-from jodpy.literate.pieces import Introduction, Piece, Subject, holds_tests, key_of
+from jodpy.literate.pieces import DATA_FOLDER, Introduction, Piece, Subject, holds_tests, key_of
 from jodpy.literate.sources import decoded
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Unit
@@ -105,7 +105,10 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool, built: Pat
     found = {name: path.search(name) for name in recipe.names}
     texts = [thing for thing in found.values() if thing and thing.kind == "text"]
     code = [name for name, thing in found.items() if thing not in texts]
-    plan = (_plan_as_mls if built else Plan)(path, recipe._replace(names=code))
+    if built:
+        plan = _plan_as_mls(path, recipe._replace(names=code))
+    else:
+        plan = Plan(path, recipe._replace(names=code, include=list(map(path.from_top, recipe.include))))
     named = [thing for thing in found.values() if thing]
     homes = [thing.dictionary for thing in named] + [root.module.dictionary for root in _roots(plan)]
     titles = [thing.name if thing and thing.kind != "word" else name for name, thing in found.items()] or [recipe.main]
@@ -141,7 +144,8 @@ def _add_data_files(subject: Subject) -> None:
     own = (carried for carried in (subject.script.carried if subject.script else ()) if not carried.installed)
     files = [file for held in own for file in held.files.items() if not (held.modules and file[0].endswith(".py"))]
     texts = [(piece.full_name, piece.data) for piece in subject.pieces.values() if piece.kind == "text"]
-    for place, data in sorted(files, key=lambda file: (file[0].startswith("_jod_data/"), file[0])):
+    files.sort(key=lambda file: (file[0].startswith(DATA_FOLDER), file[0]))
+    for place, data in ((subject.data_name(place), data) for place, data in files):
         is_wanted = len(data) <= MAX_DATA_BYTES and Path(place).suffix.lower() in _QUERIES_AND_SETTINGS
         text = (decoded(data) or "").strip() if is_wanted else ""
         is_listed = any(data == other and f"/{place}".endswith(f"/{name}") for name, other in texts)
@@ -168,6 +172,7 @@ def _add_script(subject: Subject, plan: Plan, stored: bool, built: Path | None) 
     except Refusal as refusal:
         if built:
             raise
+        subject.refusal = refusal
         subject.notes.append(f"the document names no script, since none can be built: {refusal}")
         _add_with_needs(subject, _words_of(subject, _roots(plan)))
         if isinstance(plan.main, Module) and plan.main.dictionary:

@@ -82,15 +82,11 @@ def _entry_point(packed: Module) -> Module | Wanted:
 def _repeatable(plan: Plan, given: Recipe) -> Recipe:
     """The plan's recipe with files named as on any machine: from the plan's folder."""
 
-    def rebased(name: str) -> str:
-        is_elsewhere = os.path.isabs(name) and not Path(name).is_relative_to(plan.folder)
-        return name if is_elsewhere else Path(os.path.relpath(name or ".", plan.folder)).as_posix()
-
     def spelled(name: str, full_name: str) -> str:
-        return rebased(name) if suffix_of(name) and os.path.isfile(name) else full_name
+        return plan.path.from_top(name) if suffix_of(name) and os.path.isfile(name) else full_name
 
     names = list(map(spelled, given.names, plan.recipe.names))
-    main, include = spelled(given.main, plan.recipe.main), list(map(rebased, given.include))
+    main, include = spelled(given.main, plan.recipe.main), list(map(plan.path.from_top, given.include))
     return given._replace(names=names, main=main, include=include)
 
 

@@ -81,6 +81,12 @@ class OpenDictionaries:
         """The project whose dictionary is first."""
         return self.first.project
 
+    def from_top(self, name: str) -> str:
+        """A file's name or a glob as on any machine: from the project's folder, which a past revision's stands for."""
+        top = self._project_here.folder if self.project and self._project_here else Path.cwd()
+        is_elsewhere = os.path.isabs(name) and not Path(name).is_relative_to(top)
+        return name if is_elsewhere else Path(os.path.relpath(name or ".", top)).as_posix()
+
     def _names(self) -> list[str]:
         """`-d` comes before the project, and the project before the settings that apply elsewhere."""
         listed = _chosen.get() or (PROJECT if self._project_here else os.environ.get("JOD_PATH", ""))

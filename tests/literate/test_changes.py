@@ -150,3 +150,48 @@ def test_a_file_without_history_is_not_said_to_be_unchanged(write):
     assert "may have changed: <code>q.sql</code>" in page
     assert "the same as at revision" not in page
     assert "q.sql is not stored, so a change to it cannot be shown" in done.notes
+
+
+@pytest.fixture
+def priced(write):
+    """A project with the saved script `invoice`, whose price has changed in a settings file since the last commit."""
+    job = "from pathlib import Path\ndef main(): print((Path(__file__).parents[2] / 'config/price.yaml').read_text())\n"
+    write({"src/shop/__init__.py": "", "src/shop/job.py": job, "config/price.yaml": "fuel: 12\n"}, ".")
+    jodpy.init()
+    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.org commit -qm first"):
+        subprocess.run(["git", *command.split()], check=True)
+    write({"config/price.yaml": "fuel: 15\n"}, ".")
+    jodpy.mls(main="shop.job.main", include=["config/price.yaml"], out="dist/job.pyz", save="invoice")
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["invoice"], {}),
+        ([], {"built": "../dist/job.pyz"}),
+        ([], {"main": "shop.job.main", "include": ["../config/price.yaml"]}),
+    ],
+)
+def test_a_changed_setting_is_shown_however_the_script_is_named(priced, monkeypatch, names, options):
+    monkeypatch.chdir("src")
+
+    result, page = written(*names, since="HEAD", **options)
+
+    assert result.sections == ["config/price.yaml"]
+    assert "1- fuel: 12 1+ fuel: 15" in text(page)
+    assert "then built by" not in page
+
+
+def test_a_saved_script_s_document_has_its_digest_and_size(priced):
+    result, page = written("invoice")
+
+    built = Path("dist/job.pyz").read_bytes()
+    assert result.sha256 == hashlib.sha256(built).hexdigest()
+    assert f"Bytes{len(built):,}" in text(page)
+    assert "_jod_data" not in page
+
+
+def test_changes_are_not_listed_without_saying_that_data_was_not_compared(priced):
+    with pytest.raises(jodpy.JodError, match="--include"):
+        written("shop.job.main", since="HEAD")
+    assert "Not compared: data files" in text(written("shop", since="HEAD")[1])
