@@ -14,7 +14,7 @@ from jodpy.link.emit import notebooks
 from jodpy.link.emit.emitter import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.name.naming import Names
-from jodpy.link.plan import Plan
+from jodpy.link.plan import Plan, uncalled_functions
 from jodpy.link.script import Script, join_chunks, placed_chunks
 from jodpy.link.verify import verify
 from jodpy.program import stdlib
@@ -83,6 +83,7 @@ class _Build:
         self._check_beside()
         chunks, opening = self._emit(names)
         notes = [*self.loader.notes, *self.selection.importing.notes(), *shipment.notes, *self._texts_left()]
+        notes += self._check_entry()
         script = Script(self.plan, names, chunks, notes)
         script.frames, script.opening, script.carried = attempt.frames, opening, list(shipment.carried)
         script.data = shipment.data
@@ -123,6 +124,17 @@ class _Build:
         for given in self.recipe.beside:
             if not any(unit.answers_to(given, or_below=True) for unit in units):
                 raise UsageError(f"--beside {given}: the script holds no such module", "Give a module's name.")
+
+    def _check_entry(self) -> list[str]:
+        """A module of functions alone is easily taken for a job. Returns a note if it may still do something."""
+        main = self.plan.main
+        if self.plan.wanted or not isinstance(main, Module) or not (functions := uncalled_functions(main)):
+            return []
+        cause = f"{main.source.file} calls none of its functions when it is run"
+        option = f"`--main {main.name}.{functions[-1]}`"
+        if not self.selection.uses:
+            raise UsageError(f"{cause}, so the script would do nothing", f"Name the one to run, as in {option}.")
+        return [f"{cause}; to run one, name it as in {option}"]
 
     def _docstring(self) -> list[Chunk]:
         entry = self.loader.entry

@@ -155,16 +155,18 @@ class Plan:
 def _namesake_to_run(found: Found) -> Found | None:
     """`report` means the function `report.report` if its module, when run, would call none of its functions."""
     module, last = found.dictionary.module(found.name), found.name.rpartition(".")[2]
-    word = found.dictionary.word(f"{found.name}.{last}")
-    if not module or not word or word.kind != "function" or found.dictionary.has("module", f"{found.name}.__main__"):
+    if not module or last not in uncalled_functions(module) or found.dictionary.has("module", f"{found.name}.__main__"):
         return None
-    functions = {name for part in module.outline.parts if part.kind == "function" for name in part.binds}
-    for number, part in enumerate(module.outline.parts):
-        if part.kind == "main" or (
-            part.kind == "statement" and any(ref.chain[0] in functions for ref in module.detail(number).refs)
-        ):
-            return None
-    return Found("word", word.full_name, found.dictionary)
+    return Found("word", f"{found.name}.{last}", found.dictionary)
+
+
+def uncalled_functions(module: Module) -> list[str]:
+    """All its functions, if it has no main block and no statement that names one of them."""
+    parts = module.outline.parts
+    functions = [name for part in parts if part.kind == "function" for name in part.binds]
+    refs = (ref for number, part in enumerate(parts) if part.kind == "statement" for ref in module.detail(number).refs)
+    is_run = any(part.kind == "main" for part in parts) or any(ref.chain[0] in functions for ref in refs)
+    return [] if is_run else functions
 
 
 def find_wanted(path: DictionaryPath, name: str) -> Wanted:

@@ -188,6 +188,8 @@ def kind_of_value(node: ast.expr, meanings: Meanings) -> Kind | None:
             return kind_of_value(last, meanings)
         case ast.Subscript(value=owner) if last_name(owner) == "environ":
             return Kind()
+        case ast.Attribute(owner, "parent") | ast.Subscript(ast.Attribute(owner, "parents")):
+            return kind_of_value(owner, meanings)
         case ast.UnaryOp(operand=operand):
             return kind_of_value(operand, meanings)
         case ast.BinOp(left=left, op=operator, right=right):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from jodpy.errors import JodError
 from jodpy.source.files import shown
 from jodpy.store import toml
+from jodpy.store.modules import Module
 
 # Each file with the table or section that has the settings, in the order in which pytest looks.
 _FILES = {
@@ -51,8 +52,9 @@ class Settings(NamedTuple):
         fields = (field for line in lines for field in line.split(":")[2:4])
         return [field.strip().lstrip("^").replace("\\", "").partition(".")[0] for field in fields]
 
-    def place_of(self, file: Path | None) -> str:
-        """A file as the settings name it. Empty if they are not about it."""
+    def place_of(self, module: Module | None) -> str:
+        """A module's file as the settings name it. Empty if they are not about it."""
+        file = module.path if module else None
         return file.relative_to(self.folder).as_posix() if file and file.is_relative_to(self.folder) else ""
 
     def leaves_out(self, place: str, is_test_module: bool) -> bool:

@@ -97,7 +97,7 @@ class Suite:
     def _deselections(self, tests: Sequence[StoredTest]) -> Iterator[str]:
         """pytest knows a test by its file's place in the import root, which need not be the settings' folder."""
         for unit in dict.fromkeys(test.unit for test in tests if self.settings.deselected):
-            if place := self.settings.place_of(unit.module.path if unit.module else None):
+            if place := self.settings.place_of(unit.module):
                 for start in self.settings.deselected:
                     if place.startswith(start) or start.startswith(f"{place}::"):
                         yield f"--deselect={unit.source.file}{start[len(place) :]}"

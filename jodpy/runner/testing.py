@@ -45,9 +45,7 @@ class Result(NamedTuple):
 
 def without_ignored(tests: Sequence[StoredTest], settings: Settings) -> list[StoredTest]:
     """Less those in the files that the settings leave out."""
-    places = {
-        unit: settings.place_of(unit.module.path if unit.module else None) for unit in {test.unit for test in tests}
-    }
+    places = {unit: settings.place_of(unit.module) for unit in {test.unit for test in tests}}
     ignored = {unit for unit, place in places.items() if place and settings.leaves_out(place, is_test_module(unit))}
     return [test for test in tests if test.unit not in ignored]
 

@@ -1,6 +1,7 @@
 """Carried packages and data in each form, and under each command."""
 
 import os
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import jodpy
-from jodpy.errors import Refusal
+from jodpy.errors import Refusal, UsageError
 
 FILES = {
     "pkg/__init__.py": "",
@@ -266,3 +267,53 @@ def test_a_child_python_with_its_own_environment_finds_the_code_and_other_progra
     jodpy.mls(main="job.main", out=out)
 
     assert bare(out) == "7\nunset\n"
+
+
+@pytest.fixture
+def two_roots(write, monkeypatch):
+    """A project whose job lies in one import root, and whose package in another reads above both."""
+    settings = "from pathlib import Path\nROOT = Path(__file__).resolve().parents[2]\n"
+    settings += "def load(): return (ROOT / 'config/a.txt').read_bytes()\n"
+    files = {"src/pkg/__init__.py": "", "src/pkg/settings.py": settings, "config/a.txt": "7\n"}
+    monkeypatch.chdir(write(files | {"jobs/j.py": "from pkg.settings import load\nprint(load())\n"}, "project"))
+    jodpy.init()
+
+
+def test_include_answers_for_a_module_in_another_import_root(two_roots, bare):
+    jodpy.mls("jobs/j.py", include=["config/a.txt"], out="dist/j.py")
+    assert bare("dist/j.py") == "b'7\\n'\n"
+
+    Path("config/a.txt").write_text("8")
+    assert jodpy.status("dist/j.py")[0][1:] == ("stale", "config/a.txt")
+
+
+def test_a_folder_that_is_made_from_the_file_can_be_defined(two_roots, bare):
+    jodpy.mls("jobs/j.py", define=["ROOT=."], out="dist/j.py")
+    assert bare("dist/j.py") == "b'7\\n'\n"
+
+
+@pytest.mark.parametrize(("attributes", "ending"), [("", r"\n"), ("*.txt eol=crlf", r"\r\n")])
+def test_line_endings_that_git_changes_on_one_machine_do_not_change_the_script(two_roots, bare, attributes, ending):
+    Path(".gitattributes").write_text(attributes)
+    subprocess.run("git init -q && git add config && rm config/a.txt", shell=True, check=True)
+    subprocess.run(["git", "-c", "core.autocrlf=true", "checkout", "config"], check=True)
+    assert Path("config/a.txt").read_bytes() == b"7\r\n"
+
+    jodpy.mls("jobs/j.py", include=["config/a.txt"], out="dist/j.py")
+    assert bare("dist/j.py") == f"b'7{ending}'\n"
+
+
+def test_a_module_of_functions_alone_is_no_job(write):
+    jodpy.put(write({"idle.py": "def total(): return 1\n", "loud.py": "print('loaded')\ndef total(): return 1\n"}))
+
+    with pytest.raises(UsageError, match=r"would do nothing\s.*`--main idle\.total`"):
+        jodpy.mls("src/idle.py", out="idle.pyz")
+    assert "loud.py calls none of its functions" in jodpy.mls(main="loud").notes[0]
+
+
+def test_the_libraries_that_carrying_costs_are_named(write, environment):
+    jodpy.put(write({"job.py": "import frames\ndef main(argv): print(eval(argv[0]))\n"}))
+    notes = "\n".join(jodpy.mls(main="job.main", external=["frames"], python=environment, out="built.pyz").notes)
+
+    assert "the carried code imports frames;" in notes
+    assert "cannot start unless the host has frames, which job.py imports" in notes

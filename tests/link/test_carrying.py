@@ -130,7 +130,7 @@ def test_beside_says_where_a_path_that_leaves_its_package_will_lead(write):
     code = "from pathlib import Path\nROOT = Path(__file__).parents[1]\ndef run(): open(ROOT / 'app/q.sql')\n"
     jodpy.put(write({"app/__init__.py": "", "app/paths.py": code, "app/q.sql": ""}))
 
-    assert "src/app/q.sql as ../app/q.sql" in jodpy.mls("run", beside=["app"]).notes[0]
+    assert "src/app/q.sql at ../app/q.sql, outside" in jodpy.mls("run", beside=["app"]).notes[0]
 
 
 def test_a_groups_header_replaces_a_carried_noun_by_a_literal(write):

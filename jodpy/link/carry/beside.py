@@ -58,12 +58,15 @@ def folders_to_make(code: Code, trace: Trace) -> list[str]:
 
 def notes(code: Code, trace: Trace) -> Iterator[str]:
     """What the user who gave `--beside` has to see to."""
-    name = trace.unit.name
-    if read := trace.inputs:
-        goals = trace.destinations(code)
+    name, outputs = trace.unit.name, [use.path for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER)]
+    goals = trace.destinations(code) if trace.inputs or outputs else {}
+    if read := [path for path in trace.inputs if not goals[path].startswith("..")]:
         moved = [f"{trace.listed([path])} as {goals[path]}" for path in read if goals[path] != path]
         places = f" ({first_few(moved)})" if moved else ""
         yield f"{name} reads {trace.listed(read)}; put a copy beside the built file{places}"
+    for path in (path for path in (*trace.inputs, *outputs) if goals[path].startswith("..")):
+        where = f"at {goals[path]}, outside the built file's folder"
+        yield f"{name} climbs from its `__file__`, so the job will have {trace.listed([path])} {where}"
     for use in trace.uses:
         if use.mode is Mode.ESCAPE and (left := [file.place for file in trace.may_read(use)]):
             yield f"{name} may read {trace.listed(left)}; copy what it needs beside the built file"

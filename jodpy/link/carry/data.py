@@ -63,29 +63,36 @@ class Data:
         self.metadata: list[Carried] = []
         self.refusals: list[Refusal] = []
         self.notes: dict[str, None] = {}
+        self._included: dict[Root, set[str]] = defaultdict(set)  # the places of the files that `--include` names
         self._outputs: list[tuple[Root, PathUse]] = []  # the paths beside the built file that the job may write
 
-    @cached_property
-    def included(self) -> dict[Root, list[File]]:
-        modules = [found.unit.module for found in self.code.statements if self.carried.is_own(found.unit)]
-        roots = dict.fromkeys(self.carried.roots.of(module) for module in modules if module)
-        return included_files(self.plan, list(roots))
-
     def decide(self, reflections: Sequence[Reflection]) -> None:
-        for root, files in self.included.items():
-            self._add(root, files)
         self.metadata = own_metadata(self.plan, self.carried, [*self.carried.own_units(), *self.carried.loader.loaded])
         self._redirect_settings()
         for found in reflections:
             if found.kind is Kind.FILE and found.use and self.carried.is_installed(unit := found.use.symbol.unit):
                 self.carried.add(Doubt(f"{unit.name} uses `__file__`", found.place, [unit]), self.carried.resolver)
         traces = traces_of(self.code, self.carried, reflections)
+        self._include(traces)
         unpacked = [trace for trace in traces if trace.found.kind is not Kind.FILE or not self._stays_out(trace)]
         for trace in unpacked:
             self._take_all(trace, trace.uses)
         self._carry_pickled_modules()
         questions = [question for trace in unpacked if (question := self._unpack(trace))]
         self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried)
+
+    def _include(self, traces: Sequence[Trace]) -> None:
+        """A file goes with each import root whose code may read it, or else with the nearest."""
+        if not self.plan.recipe.include:
+            return
+        modules = (found.unit.module for found in self.code.statements if self.carried.is_own(found.unit))
+        roots = dict.fromkeys(self.carried.roots.of(module) for module in modules if module)
+        read = {(trace.root, file.place) for trace in traces for use in trace.uses for file in trace.may_read(use)}
+        for views in included_files(self.plan, list(roots)):
+            for root in [root for root, file in views.items() if (root, file.place) in read] or list(views)[:1]:
+                self._add(root, [views[root]])
+            for root, file in views.items():
+                self._included[root].add(file.place)
 
     def _add(self, root: Root, files: Iterable[File]) -> None:
         self.files[root].update({file.place: file for file in files})
@@ -273,7 +280,7 @@ class Data:
             return False
         is_output = any(root is trace.root and may_overlap(output.path, use.path) for root, output in self._outputs)
         if use.mode is Mode.EXTEND or (use.mode is Mode.OFFER and not is_output):
-            return not missing or bool(self.included.get(trace.root))
+            return not missing or bool(self._included[trace.root])
         if use.mode in (Mode.ESCAPE, Mode.EITHER):
             return self._is_included(trace, trace.answered_by(use))
         if is_output:
@@ -283,11 +290,11 @@ class Data:
             return self._is_included(trace, use.path) and (is_open or all(file.is_hidden for file in missing))
         # If the sources find nothing there, it may be a place for settings, unless the other paths show that it is not.
         has_data = trace.package_around(use.path) and trace.inputs
-        is_meant = trace.found.kind is not Kind.FILE or has_data or self.included.get(trace.root)
+        is_meant = trace.found.kind is not Kind.FILE or has_data or self._included[trace.root]
         return bool(trace.files_at(use.path) or is_meant)
 
     def _is_included(self, trace: Trace, path: str) -> bool:
-        included = {file.place for file in self.included.get(trace.root, ())}
+        included = self._included[trace.root]
         return bool(included and path) and (path == "." or any(file.place in included for file in trace.files_at(path)))
 
     def _is_written(self, trace: Trace, use: PathUse) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.effects.libraries import library_of
+from jodpy.link.carry.commands import may_start_python, modules_in_command
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
@@ -13,8 +14,6 @@ from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import OPTIONAL
 
-_TIMES_CODE = ("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run")
-_PYTHON_COMMAND = re.compile(r"\bpython[\d.]*(\.exe)?( +-\w+)*? +-[mc](?! +pip\b)")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 _MAKE_RECORDS, _PLACE_OF_RECORD = ("logging", "traceback"), ("module", "filename", "pathname")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
@@ -141,9 +140,12 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
     for use in () if is_waived(statement) else resolver.uses(statement):
         if use.symbol.constant or (use.symbol.name == "__name__" and use.symbol.unit.is_entry):
             yield from filter(None, [_doubt_about_own_name(resolver, use)])
-    if not is_waived(statement) and _may_start_python(resolver, statement):
+    if not is_waived(statement) and may_start_python(resolver, statement):
         reason = f"{statement.unit.label} may have another Python import it"
         yield Doubt(reason, statement.place(), [statement.unit], statement.unit, imports_anything=True)
+    elif not is_waived(statement) and (named := modules_in_command(resolver, statement)):
+        reason = f"{statement.unit.label} names it to another program"
+        yield Doubt(reason, statement.place(), named, statement.unit, is_import=True, reads_data=True)
     has_records = any(map(resolver.is_imported, _MAKE_RECORDS))
     if has_records and not is_waived(statement) and _reads_module_of_record(resolver, statement):
         reason = f"{statement.unit.label} may ask a log record or a traceback where it was made"
@@ -152,41 +154,6 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
         units = resolver.loader.find_stored(statement.unit, name) or []
         if len(units) > name.count("."):
             yield Doubt("`# jod: uses` names it", statement.place(), units[-1:], statement.unit, is_import=True)
-
-
-def _may_start_python(resolver: Resolver, statement: Statement) -> bool:
-    """Whether it has a command for Python, or text to be timed. Either may import any module."""
-    for use in resolver.uses(statement):
-        dotted = resolver.outside_name(use)
-        is_text = dotted in _TIMES_CODE and not all(_is_callable(resolver, use, node) for node in use.arguments()[:1])
-        if is_text or (dotted == "sys.executable" and not _only_runs_pip(use)):
-            return True
-    if not ("-m" in statement.code or "-c" in statement.code):
-        return False
-    words = [text for _, text in sorted(statement.syntax.strings(), key=_position)]
-    program = ["python", *words[words.index("-m") :]] if "-m" in words and _names_python(statement.unit) else []
-    return bool(_PYTHON_COMMAND.search(" ".join(words + program)))
-
-
-def _names_python(unit: Unit) -> bool:
-    return any("python" in text for statement in unit.statements for _, text in statement.syntax.strings())
-
-
-def _is_callable(resolver: Resolver, user: Use, node: ast.expr) -> bool:
-    origin = resolver.origin(resolver.symbol(user.statement.unit, node.id)) if isinstance(node, ast.Name) else None
-    binders = origin.binders if isinstance(origin, Symbol) else []
-    return isinstance(node, ast.Lambda) or (bool(binders) and all(binder.part.kind == "function" for binder in binders))
-
-
-def _position(string: tuple[ast.Constant, str]) -> tuple[int, int]:
-    return string[0].lineno, string[0].col_offset
-
-
-def _only_runs_pip(python: Use) -> bool:
-    match python.statement.syntax.path_to(*python.ref.spans[-2:])[1:2]:
-        case [ast.List([_, ast.Constant("-m"), ast.Constant("pip"), *_])]:
-            return True
-    return False
 
 
 def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:

@@ -11,7 +11,7 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.data import Data, FileUse, Meaning
 from jodpy.link.carry.edits import edits_of
 from jodpy.link.carry.including import is_named
-from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, Carried, with_mode
+from jodpy.link.carry.model import DATA_FOLDER, FOLDER, SCRIPT_VARIABLE, Carried, with_mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
@@ -45,9 +45,17 @@ class Files:
             if item.modules:
                 place = f" ({item.place})" if item.place else ""
                 self.notes.append(f"{item.name} is carried whole, because {item.reason}{place}")
+        if tops := self._libraries_of_carried_code():
+            advice = 'if the job does not need all those, see "Keep a script small" in docs/linker.md'
+            self.notes.append(f"the carried code imports {first_few(tops)}; {advice}")
         if self._own_data:
             self.notes.append(f"data travels in the script: {_summary([file.place for file in self._own_data])}")
         return found
+
+    def _libraries_of_carried_code(self) -> list[str]:
+        own = {unit.module for unit in self.carried.running if not self.data.plan.recipe.carry}
+        needed = (found for found in self.carried.outside_imports if found.importer in own and not found.optional)
+        return sorted({found.dotted.partition(".")[0] for found in needed})
 
     def linked_source(self, use: FileUse) -> str:
         """The expression that stands for a module's file in linked code. Empty if that is the script's own."""
@@ -200,7 +208,7 @@ class Files:
         climbs = (place.count("../") for place in self.data.files[root])
         levels = max([self.data.climbs.get(root, 0), *climbs])
         folders = root.folder.parts[1:][-levels:] if levels and root.folder else ()
-        return "/".join(["_jod_data", *folders, ""]) if folders or root in self.data.climbs else ""
+        return "/".join([DATA_FOLDER, *folders, ""]) if folders or root in self.data.climbs else ""
 
     def _data(self) -> Iterator[Carried]:
         homes: dict[Root, list[File]] = {root: [] for root in self.data.files}
@@ -226,6 +234,7 @@ class Files:
             return self._own_data[file]
         data = file.read()
         self.held += file.held(data)
+        data = file.as_committed(data)
         if not (file.is_code or file.is_compiled or file.is_folder):
             self._own_data[file] = data
         is_exempt = self.data.plan.in_place or file.is_compiled or (file.is_code and file.stored)

@@ -11,21 +11,19 @@ from jodpy.link.carry.roots import File, Root
 from jodpy.link.plan import Plan
 
 
-def included_files(plan: Plan, roots: Sequence[Root]) -> dict[Root, list[File]]:
-    """A file on disk goes with the root that is nearest to it."""
-    included: dict[Root, list[File]] = {}
+def included_files(plan: Plan, roots: Sequence[Root]) -> list[dict[Root, File]]:
+    """Each file, as it is seen from each import root. The nearest root comes first."""
+    included: list[dict[Root, File]] = []
     placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
     for pattern in plan.recipe.include:
-        found = [
-            min(((root, root.at(path)) for root in placed), key=lambda pair: pair[1].place.count("../"))
-            for path in dict.fromkeys([*_on_disk(plan, pattern), *_on_disk(plan, f"{pattern}/**")])
-        ]
-        stored = [(root, file) for root in roots for file in root.stored() if fnmatchcase(file.place, pattern)]
+        paths = dict.fromkeys([*_on_disk(plan, pattern), *_on_disk(plan, f"{pattern}/**")])
+        views = ([(root, root.at(path)) for root in placed] for path in paths)
+        found = [dict(sorted(view, key=lambda pair: pair[1].place.count("../"))) for view in views]
+        stored = [{root: file} for root in roots for file in root.stored() if fnmatchcase(file.place, pattern)]
         if not (found or stored):
             remedy = "Give a glob from the current folder, such as `--include 'sql/*.sql'`."
             raise UsageError(f"--include {pattern!r} matches no file", remedy)
-        for root, file in found or stored:
-            included.setdefault(root, []).append(file)
+        included += found or stored
     return included
 
 

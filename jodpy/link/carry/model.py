@@ -11,6 +11,7 @@ from jodpy.store.modules import Module
 
 # The global that names the folder into which carried files are unpacked. It is bound before linked code runs.
 FOLDER = "_jod_files"
+DATA_FOLDER = "_jod_data"  # among those files, it stands for the top folder to which the code climbs
 SCRIPT_VARIABLE = "JOD_SCRIPT"  # tells carried code, in any process, where the built file is
 _PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
@@ -24,6 +25,14 @@ def with_mode(data: bytes, file: Path | None) -> bytes:
     mode = file.stat().st_mode & 0o777 if file and os.name == "posix" and file.is_file() else 0o777
     is_executable = data.startswith(_PROGRAM_STARTS) if mode == 0o777 else mode & 0o100
     return Executable(data) if is_executable else data
+
+
+def listed_once(files: Mapping[str, object]) -> dict[str, str]:
+    """The places of carried files, each with the name to show. A copy for a path that climbs is not shown again."""
+    copies = [place for place in files if place.startswith(f"{DATA_FOLDER}/")]
+    endings = ((place, place.split("/", depth)[-1]) for place in copies for depth in range(1, place.count("/") + 1))
+    repeated = {place for place, ending in endings if ending in files and files[ending] == files[place]}
+    return {place: place.removeprefix(f"{DATA_FOLDER}/") for place in files if place not in repeated}
 
 
 class Carried(NamedTuple):

@@ -66,6 +66,16 @@ class File(NamedTuple):
             raise BadSource("is neither stored nor on disk", place=self.place)
         return with_mode(read_bytes(self.path), self.path)
 
+    def as_committed(self, data: bytes) -> bytes:
+        """Its contents with LF if git gave it CRLF on this machine alone, so that each clone builds the same."""
+        if b"\r\n" not in data or not self.path:
+            return data
+        from jodpy.store.git import git
+
+        endings = git(self.path.parent, "--literal-pathspecs", "ls-files", "--eol", "--", self.path.name) or b""
+        is_converted = endings.split()[:2] == [b"i/lf", b"w/crlf"] and b"eol=crlf" not in endings
+        return with_mode(data.replace(b"\r\n", b"\n"), self.path) if is_converted else data
+
     def held(self, data: bytes) -> list[Held]:
         """What to compare with the file on disk, if it is stored."""
         stored = self.stored

@@ -77,13 +77,19 @@ class Bundle:
         if self._faults:
             cause = f"the environment {self.environment} cannot supply this build:"
             remedy = "Install it, name another environment with `--python`, or leave it to the host with `--external`."
+            if self.needs.unknown and not self.script.plan.path.project:
+                remedy += "\nIf it is your own code, run `jod init` at the top of your project, or `jod put` it."
             raise Refusal(cause + first_lines(list(dict.fromkeys(self._faults))), remedy)
 
     def _take_import(self, found: OutsideImport) -> None:
         top = found.dotted.partition(".")[0]
+        is_sure = not (found.optional or found.guarded)
         if any(f"{found.dotted}.".startswith(f"{name}.") for name in self._hosted):
+            if is_sure and not found.may_not_run and top in _imported_at_once(found.importer):
+                file = found.importer.source.file
+                self.notes.append(f"the job cannot start unless the host has {top}, which {file} imports as it loads")
             return
-        needed = not found.optional and not found.guarded and top not in self.needs.recipe.external
+        needed = is_sure and top not in self.needs.recipe.external
         providers = self.environment.providers(found.dotted)
         if found.optional and not is_own(found.importer):  # an engine as large as Spark, which few jobs use
             self._spared.update(providers)

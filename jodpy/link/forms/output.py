@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.errors import first_few
+from jodpy.link.carry.model import listed_once
 from jodpy.link.forms import packing
 from jodpy.link.forms.header import header_of
 from jodpy.link.forms.packing import Files
@@ -131,11 +132,11 @@ class Output:
     @property
     def contents(self) -> list[Content]:
         """Each carried package and data file, and each distribution of an archive."""
-        found = []
-        for carried in self.script.carried:
-            data = {place: data for place, data in carried.files.items() if not place.endswith((".py", "/"))}
-            found += [_content("package", carried.name, "", carried.files)] if carried.modules else []
-            found += [_content("data", place, "", {place: data[place]}) for place in data if not carried.installed]
+        carried = self.script.carried
+        found = [_content("package", held.name, "", held.files) for held in carried if held.modules]
+        own = {place: data for held in carried if not held.installed for place, data in held.files.items()}
+        names = listed_once({place: data for place, data in own.items() if not place.endswith((".py", "/"))})
+        found += [_content("data", name, "", {name: own[place]}) for place, name in names.items()]
         for installed, files in self._bundle.taken.items() if self.form in ARCHIVES else ():
             found.append(_content("distribution", installed.name, installed.version, files))
         return sorted(found)

@@ -2,11 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from jodpy.errors import BadSource, first_few
-from jodpy.link.carry.model import FOLDER
+from jodpy.link.carry.model import FOLDER, listed_once
 from jodpy.link.forms import header, packing
 from jodpy.link.forms.packing import JOB, Files
 from jodpy.link.recipe import Recipe
@@ -103,17 +103,19 @@ def _differences(old: BuiltFile, new: BuiltFile) -> Iterator[str]:
     before, after = _statements(_code(old)), _statements(_code(new))
     changed = [name for name in {**after, **before} if before.get(name) != after.get(name)]
     yield from (name for name in changed if name != FOLDER)
-    for place in sorted({*old.others, *new.others} - {JOB}):
-        if old.others.get(place) != new.others.get(place):
-            yield place.partition("/")[0].removesuffix(".dist-info")
+    yield from (place.partition("/")[0].removesuffix(".dist-info") for place in _changed(old.others, new.others))
     if FOLDER in changed and not old.name:
-        before_files, after_files = (_readable_files(texts.get(FOLDER, [""])[0]) for texts in (before, after))
-        yield from sorted({place for place, _ in before_files ^ after_files}) or ["carried files"]
+        yield from _changed(_readable_files(before), _readable_files(after)) or ["carried files"]
 
 
-def _readable_files(statement: str) -> set[tuple[str, str]]:
-    tables = (node for node in ast.walk(ast.parse(statement)) if isinstance(node, ast.Dict))
-    return {pair for table in tables for pair in ast.literal_eval(table).items()}
+def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    places = (place for place in sorted({*old, *new} - {JOB}) if old.get(place) != new.get(place))
+    return list(listed_once({place: new.get(place) for place in places}).values())
+
+
+def _readable_files(statements: dict[str, list[str]]) -> dict[str, str]:
+    tables = (node for node in ast.walk(ast.parse(statements.get(FOLDER, [""])[0])) if isinstance(node, ast.Dict))
+    return next(map(ast.literal_eval, tables), {})
 
 
 def _statements(script: str) -> dict[str, list[str]]:
