@@ -136,9 +136,12 @@ def _entries_of_method(name: str) -> dict[str, OutsideCall]:
 def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:
     """The receiver's type is not known, so this is the listed method of that name that does most."""
     entries = _entries_of_method(name)
+    if f"pathlib.Path.{name}" in table().opens:
+        return OutsideCall(SideEffect.INPUT, gives="file")
     is_of_plain_data = any(hasattr(plain, name) for plain in _PLAIN_TYPES)
     if is_of_plain_data or entries.keys() >= {"path", "pandas"}:  # `replace` and `rename` may be a path's
-        return UNLISTED if "path" in entries and len(call.args) == 1 and not call.keywords else _HARMLESS
+        has_one_target = len(_arguments(call)) == 1 and all(keyword.arg == "target" for keyword in call.keywords)
+        return UNLISTED if "path" in entries and has_one_target else _HARMLESS
     entry = max(entries.values(), key=lambda entry: entry.does.value, default=UNLISTED)
     has_file = entry.positional and (call.args or any(item.arg in entry.unlisted_with for item in call.keywords))
     return UNLISTED if entry.unlisted_with and has_file else entry

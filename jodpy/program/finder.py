@@ -71,7 +71,7 @@ class Finder:
         if self._is_external(dotted, name):
             return None
         found = self._search(importer, dotted, name)
-        if not found or self._rival(importer, dotted, *found):
+        if not found or self._rival(importer, dotted, *found) or self._namesakes(importer, dotted, name, found[1]):
             return None
         self._report(importer, dotted, *found)
         return found
@@ -85,7 +85,8 @@ class Finder:
         if not folders or self._is_external(dotted, name):
             return []
         if found := self._search(importer, dotted, name):
-            return list(filter(None, [self._rival(importer, dotted, *found)]))
+            rival = self._rival(importer, dotted, *found)
+            return [rival] if rival else self._namesakes(importer, dotted, name, found[1])
         is_declared = folders.project and folders.project.declares(top)
         if top in sys.stdlib_module_names or top not in folders.homes or is_declared:
             return []
@@ -107,6 +108,9 @@ class Finder:
             if is_project:
                 return cause, "To take that file in, add it to `exclude` in [tool.jod] with a `!` before it."
             return cause, "Store that file in its place, or keep the two folders apart with `jod init` in each."
+        if (folders := self._folders_of(importer)) and folders.may_search_any(importer) and suspects[1:]:
+            cause = f"puts a computed folder on `sys.path`, so {dotted} could be {' or '.join(suspects[:3])}"
+            return cause, f"Write the folder out, or rule each of the others out, as with `--external {suspects[1]}`."
         how = "add its folder to `roots` in [tool.jod]" if is_project else "put it again with `jod put --root FOLDER`"
         return f"imports {dotted}, which could be {' or '.join(suspects[:3])}", f"If it is, {how}. {outside}"
 
@@ -182,6 +186,16 @@ class Finder:
         parts = module.outline.parts
         names = {name for part in parts for name in (*part.binds, *(found.alias for found in part.imports))}
         return not names.isdisjoint((name, "*", "__getattr__"))
+
+    def _namesakes(self, importer: Module, dotted: str, name: str, stored: str) -> list[str]:
+        """The module found and its namesakes, if a computed folder on `sys.path` could make any of them the one."""
+        top, folders = dotted.partition(".")[0], self._folders_of(importer)
+        if not (folders and len(folders.homes.get(top, ())) > 1 and folders.may_search_any(importer)):
+            return []
+        homes = (home for folder, home in folders.homes[top].items() if folder not in folders.packages)
+        possible = (home for home in homes if self._could_be(importer, home, dotted, name, strictly=True))
+        others = {home + dotted.removeprefix(top) for home in possible if not self._is_external(home, "")} - {stored}
+        return [stored, *sorted(others)] if others else []
 
     def _rival(self, importer: Module, dotted: str, shelf: Shelf, stored: str) -> str:
         """A file in the importer's own folder or root that Python would import, and that is not the module found."""

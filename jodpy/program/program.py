@@ -53,6 +53,9 @@ class Program:
             self._named[statement] = list(dict.fromkeys(found for name in symbols for found in self.sources(name)))
         return self._named[statement]
 
+    def makers_named_in(self, statement: Statement) -> list[Statement]:
+        return [maker for named in self.named_in(statement) for maker in self.makers(named)]
+
     # ---- names ----
 
     def targets(self, symbol: Symbol) -> list[Target]:

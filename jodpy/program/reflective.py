@@ -5,6 +5,7 @@ from functools import cache
 
 from jodpy.program import stdlib
 from jodpy.program.patterns import Pattern
+from jodpy.source.model import LOGGING_METHODS
 
 
 class Kind(Enum):
@@ -104,6 +105,7 @@ GOES_BY_MODULE_NAMES = ("sqlalchemy.ext", "sqlalchemy.orm")  # the exceptions wi
 SENDS_CODE = frozenset("cloudpickle dask joblib pyspark ray".split())
 # These start processes that may import the main module again.
 STARTS_WORKERS = ("multiprocessing", "concurrent.futures.ProcessPoolExecutor", "concurrent.futures.process")
+POOL_METHODS = frozenset("submit map imap imap_unordered starmap map_async starmap_async apply_async".split())
 # These take the name of an attribute, at this position.
 GETS_AN_ATTRIBUTE = {"builtins.getattr": 1, "operator.attrgetter": 0, "operator.methodcaller": 0}
 # These modules find a definition again by its module and its `__qualname__`, within one run.
@@ -130,6 +132,21 @@ MAKES_A_TYPE = frozenset(
     typing_extensions.NewType attr.make_class attrs.make_class pydantic.create_model""".split()
 )
 
+# Functions and attributes by their last names, for following a class to where it is turned into text.
+GIVES_CLASSES = frozenset(
+    """__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ exc_info exc_type getmro
+    namedtuple make_dataclass new_class""".split()
+)
+IGNORES_CLASSES = frozenset("isinstance issubclass super len id bool any all callable hasattr join cast".split())
+MAKES_TEXT = LOGGING_METHODS.union(
+    "str repr ascii format format_map print pprint pformat substitute writerow writerows render echo".split()
+)
+TAKES_A_CLASS = {  # at this position
+    **dict.fromkeys(["__new__", "__init_subclass__", "__class_getitem__"], 0),
+    **dict.fromkeys(["__set_name__", "__exit__", "__aexit__"], 1),
+    "__get__": 2,
+}
+
 # Code that finds modules spells one of these, or a name under which one is imported.
 FINDS_MODULES = frozenset(
     """importlib pkgutil runpy imp zipimport __import__ locate PackageLoader pkg_resources importlib_resources
@@ -143,7 +160,7 @@ _KINDS |= dict.fromkeys(_READ_CALLER, Kind.CALLER_NAMES)
 
 _BY_ATTRIBUTE = {
     Kind.FRAME: """__globals__ f_globals f_locals f_back f_code tb_frame gi_frame cr_frame ag_frame
-        co_names co_firstlineno""",
+        co_names co_code co_consts co_firstlineno""",
     Kind.BUILTINS: "__builtins__",
     Kind.MODULE_NAME: "__module__ __package__",
     Kind.LOCATION: "__file__ __path__ __spec__ __loader__ __cached__ co_filename",

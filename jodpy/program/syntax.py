@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from jodpy.source.guards import last_name, parameters
 from jodpy.source.text import Locator
 
 if TYPE_CHECKING:
     from jodpy.program.graph import Statement
 
 _BEFORE_ELSE = "if 0: pass\n"  # the `else` of a main block is a statement of its own
+_WITHOUT_INSTANCE = {"classmethod", "staticmethod", "__new__", "__init_subclass__", "__class_getitem__"}
 
 
 def parse_statement(statement: Statement) -> ast.stmt:
@@ -52,6 +54,19 @@ class Syntax:
 
     def in_fstring(self, node: ast.AST) -> bool:
         return any(isinstance(outer, ast.JoinedStr) for outer in self.ancestors(node))
+
+    def is_instance(self, node: ast.AST) -> bool:
+        """Whether it names the first parameter of a plain method or a property around it."""
+        methods = (
+            outer
+            for outer in self.ancestors(node)
+            if isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef)
+            and isinstance(self.parents.get(outer), ast.ClassDef)
+        )
+        if not (isinstance(node, ast.Name) and (method := next(methods, None))):
+            return False
+        is_unbound = {method.name, *map(last_name, method.decorator_list)} & _WITHOUT_INSTANCE
+        return not is_unbound and node.id in [first.arg for first in parameters(method.args)[:1]]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:

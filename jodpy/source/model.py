@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 25
+ANALYSER_VERSION = 26
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -36,7 +36,7 @@ IN_TEMPLATE = 1 << 20  # inside a t-string, which keeps the source text of each 
 # Attributes through which code can get at modules, files or frames, whatever object they are read from.
 REFLECTIVE_ATTRIBUTES = frozenset(
     """__globals__ __builtins__ f_globals f_locals f_back tb_frame gi_frame cr_frame ag_frame f_code co_filename
-    co_names co_firstlineno __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
+    co_names co_code co_consts co_firstlineno __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
     __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__
     __dataclass_fields__ __forward_arg__ to_pickle to_hdf""".split()
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module
 from jodpy.store.project.dictionary import root_of_label
-from jodpy.store.search_path import added_folders
+from jodpy.store.search_path import COMPUTED, added_folders
 
 # Its first piece is the label of an import root, or in a project, whose roots are all in one tree, empty.
 Folder = tuple[str, ...]
@@ -85,6 +85,10 @@ class Folders:
         if module.name not in self._added:
             self._added[module.name] = list(self._read_additions(module))
         return self._added[module.name]
+
+    def may_search_any(self, module: Module) -> bool:
+        """Whether a module puts a folder that cannot be worked out first on `sys.path`."""
+        return any(is_first and folder[-1] == COMPUTED for folder, is_first in self.added_by(module))
 
     def _read_additions(self, module: Module) -> Iterator[tuple[Folder, bool]]:
         if {"sys", "site"}.isdisjoint(module.outline.packages) and b"os.sys" not in module.source.data:

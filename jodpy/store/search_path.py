@@ -16,6 +16,7 @@ _CONSTANTS = {"pardir": "..", "curdir": ".", "sep": "/"}
 # Without one of these, a module need not be parsed.
 _SIGNS = re.compile(rb"sys\.path|addsitedir|sys as |from sys import (?:\([^)]*|.*)(?:\bpath\b|\*)")
 _MOST_STEPS = 1000
+COMPUTED = "<computed>"  # stands for a folder that cannot be worked out
 
 
 class Added(NamedTuple):
@@ -35,8 +36,8 @@ def added_folders(source: Source, file: str) -> list[Added]:
     changes = sorted((node for node in nodes if isinstance(node, ast.stmt)), key=lambda node: node.lineno)
     found: list[Added] = []
     for value, is_first in (pair for node in changes for pair in _additions(node, paths)):
-        if (folder := paths.value_of(value)) is not None:
-            found.insert(0 if is_first else len(found), Added(posixpath.normpath(folder.replace("\\", "/")), is_first))
+        folder = paths.value_of(value).replace("\\", "/")
+        found.insert(0 if is_first else len(found), Added(posixpath.normpath(folder), is_first))
     return found
 
 
@@ -77,12 +78,12 @@ class _Paths:
             return f"{self.dotted(node.value)}.{node.attr}"
         return self.imported.get(node.id, node.id) if isinstance(node, ast.Name) else ""
 
-    def value_of(self, node: ast.expr) -> str | None:
+    def value_of(self, node: ast.expr) -> str:
         self.steps = 0
         try:
             return self._value(node)
         except (LookupError, RecursionError):
-            return None
+            return COMPUTED
 
     def _value(self, node: ast.expr) -> str:
         self.steps += 1

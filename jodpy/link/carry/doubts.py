@@ -162,7 +162,7 @@ def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:
         return False
     texts = [text for _, text in statement.syntax.strings()]
     nodes = (node for node in statement.syntax.parents if isinstance(node, ast.Attribute))
-    attributes = {node.attr for node in nodes if getattr(node.value, "id", "") != "self"}
+    attributes = {node.attr for node in nodes if not statement.syntax.is_instance(node.value)}
     names_maker = any(resolver.outside_name(use).startswith(_MAKE_RECORDS) for use in resolver.uses(statement))
     is_asked = (names_maker and "module" in texts) or not attributes.isdisjoint(_PLACE_OF_RECORD)
     return is_asked or any(map(_MODULE_FIELD.search, texts))

@@ -19,7 +19,7 @@ class Exposure:
     # ---- who may look ----
 
     @cached_property
-    def _imports(self) -> list[tuple[Binding, Outside]]:
+    def imports(self) -> list[tuple[Binding, Outside]]:
         bindings = (node for node in self.selection.kept if isinstance(node, Binding))
         targets = ((binding, self.resolver.target(binding)) for binding in bindings)
         return [(binding, target) for binding, target in targets if isinstance(target, Outside)]
@@ -30,14 +30,14 @@ class Exposure:
         is_shipped, is_carried = self.resolver.loader.is_shipped, self.names.layout.is_carried
         return {
             target.top: binding
-            for binding, target in self._imports
+            for binding, target in self.imports
             if not is_shipped(binding.statement.unit) and (not stdlib.is_standard(target.top) or is_carried(binding))
         }
 
     @cached_property
     def has_finder(self) -> bool:
         """Whether outside code may look a definition up by its name during the run, as a process pool does."""
-        finders = (target for _, target in self._imports if target.top in reflective.FINDS_DEFINITIONS)
+        finders = (target for _, target in self.imports if target.top in reflective.FINDS_DEFINITIONS)
         return any(target.name not in ("ThreadPoolExecutor", "Future", "as_completed", "wait") for target in finders)
 
     # ---- what they may see ----

@@ -93,7 +93,7 @@ class Body:
             return False
         match statement.syntax.root:
             case ast.Expr(ast.Call(ast.Name(name), [], [])) if any(name in root.part.binds for root in self.roots):
-                return True
+                return bool(self._of(statement).outside)
         inputs = (source for source in self.sources(statement) if source not in (statement, *self._selection.uses))
         return (
             any(map(self.is_job, inputs))
@@ -108,12 +108,21 @@ class Body:
         return reduce(or_, (call.entry.does for call in calls), SideEffect.NONE)
 
     def comes_after_use(self, statement: Statement, or_callback: bool = False) -> bool:
-        """Whether the job has called all the roots by now, so that they need no more set-up."""
+        """Whether the job has called all the roots by now, so that they need no more set-up.
+
+        An `if` is an exception, since it may test whether they do.
+        """
+        if isinstance(statement.syntax.root, ast.If) and not self.calls_root(statement):
+            return False
         earlier = (other for other in self._statements if other.number < statement.number)
-        certain = (other for other in earlier if not isinstance(other.syntax.root, ast.If))
-        job = (self._of(other) for other in certain if other not in self._selection.kept)
+        job = [self._of(other) for other in earlier if other not in self._selection.kept and self._surely_runs(other)]
         called = set().union(*(effects.ran if or_callback else effects.called for effects in job))
         return bool(self.roots) and self.roots <= called
+
+    def _surely_runs(self, statement: Statement) -> bool:
+        """A loop is taken to find some data, but the command line may well be empty."""
+        is_optional = is_compound(statement) and self._of(statement).outside & SideEffect.ARGUMENTS
+        return not (is_optional or isinstance(statement.syntax.root, ast.If))
 
     @cached_property
     def roots(self) -> set[Statement]:

@@ -38,6 +38,8 @@ class Libraries:
             self._imports.append((statement, found, in_job))
 
     def note_uses(self, statement: Statement) -> None:
+        if "loggerDict" in statement.code:  # which may be reached from any logger
+            self.used_by_user.add("logging.root.manager")
         for use in self.resolver.uses(statement):
             if use.ref.flags & (WEAK | LAZY) or not (dotted := self.resolver.outside_name(use)):
                 continue

@@ -1,7 +1,7 @@
 """Asks about each statement of a script that is left out, if the kept code may miss it."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import AbstractObject, Class, Module
@@ -18,6 +18,7 @@ from jodpy.program.reflection import Kind, reflections_in
 class Questions:
     def __init__(self, body: Body, selection: Selector) -> None:
         self._body, self._selection, self._reliance = body, selection, Reliance(body, selection)
+        self._hooks_after = cache(lambda count: Hooks(effects for _, effects in self._set_ups[:count]))
 
     def about(self, dropped: Iterable[Statement]) -> list[Refusal]:
         statements = filter(is_job_like, dropped)
@@ -44,7 +45,7 @@ class Questions:
             yield "sets up a library"
         yield from self._risks_of_unseen_code(statement, effects)
         yield from self._risks_to_libraries(statement, effects)
-        if hook := Hooks(set_up for time, set_up in self._set_ups if time < statement.time).used_by(effects):
+        if hook := self._hooks_after(sum(time < statement.time for time, _ in self._set_ups)).used_by(effects):
             yield f"may reach what the kept code gave to {hook}"
         if effects.outside & SideEffect.LOG and self._reliance.on_log(statement):
             yield "writes to a log that the kept code may read"
@@ -76,7 +77,8 @@ class Questions:
     @cached_property
     def _set_ups(self) -> list[tuple[int, Effects]]:
         """The kept statements that may set up a library, each with its time."""
-        kept = ((code.time, self._selection.analysis.of(code)) for code in self._selection.uses)
+        in_order = sorted(self._selection.uses, key=lambda code: code.time)
+        kept = ((code.time, self._selection.analysis.of(code)) for code in in_order)
         return [(time, effects) for time, effects in kept if effects.configures]
 
     @cached_property
@@ -105,6 +107,9 @@ class Questions:
         kept_calls = self._reliance.calls_of(statement, kept=True)
         undoes_set_up = effects.configured & self._libraries_set_up
         if undoes_set_up or any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls):
+            return False
+        texts = {text for code in (statement, *effects.ran) for _, text in code.syntax.strings()}
+        if "warnings" in effects.configured and "error" in texts:  # such a filter changes results
             return False
         return effects.configured <= SET_UP_FOR_DISPLAY and self._body.uses_roots(statement)
 

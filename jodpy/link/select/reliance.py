@@ -1,6 +1,6 @@
 """Tells whether kept code may rely on a file, a server or a library that a dropped statement changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, cached_property
 
 from jodpy.effects import SideEffect
@@ -8,7 +8,7 @@ from jodpy.effects.libraries import is_within, library_of
 from jodpy.effects.table import UNLISTED, table
 from jodpy.effects.written import WrittenCall, calls_written_in
 from jodpy.link.select.bodies import Body, Selector
-from jodpy.program.graph import COMMAND_LINE, Statement, Symbol
+from jodpy.program.graph import COMMAND_LINE, Statement
 from jodpy.program.program import Program
 from jodpy.program.traversal import closure
 
@@ -17,7 +17,7 @@ class Reliance:
     def __init__(self, body: Body, selection: Selector) -> None:
         self._body, self._selection, self._of = body, selection, selection.analysis.of
         self._kept = {code: uses for code, uses in selection.uses.items() if code.unit.label != COMMAND_LINE}
-        self._calls = cache(self._calls_in)
+        self._calls, self._program = cache(self._calls_in), Program(selection.resolver)
 
     def on_files(self, dropped: Statement) -> str:
         """The name of a kept call that may use a file or a server to which `dropped` writes, or ""."""
@@ -60,12 +60,9 @@ class Reliance:
 
     def _calls_beside_roots(self, dropped: Statement) -> list[WrittenCall]:
         """The calls that it makes other than through a root."""
-        program, ran = Program(self._selection.resolver), self._of(dropped).ran - self._body.roots
-
-        def callees(code: Statement) -> Iterator[Statement]:
-            return (maker for name in program.named_in(code) for maker in program.makers(name) if maker in ran)
-
-        return [call for code in closure([dropped, *ran - self._kept.keys()], callees) for call in self._calls(code)]
+        ran, named_in = self._of(dropped).ran - self._body.roots, self._program.makers_named_in
+        running = closure([dropped, *ran - self._kept.keys()], lambda code: ran.intersection(named_in(code)))
+        return [call for code in running for call in self._calls(code)]
 
     def _calls_after(self, dropped: Statement, acts: Callable[[WrittenCall], bool]) -> list[WrittenCall]:
         """The kept calls that may miss what `dropped` does through the calls that `acts`.
@@ -82,10 +79,7 @@ class Reliance:
     @cached_property
     def _used(self) -> set[Statement]:
         """The statements that bind what other kept code reads."""
-        uses = (use for uses in self._kept.values() for use in uses)
-        origins = ((use.statement, self._selection.resolver.origin(use.symbol)) for use in uses)
-        pairs = ((code, binder) for code, origin in origins if isinstance(origin, Symbol) for binder in origin.binders)
-        return {binder for code, binder in pairs if isinstance(binder, Statement) and binder is not code}
+        return {maker for code in self._kept for maker in self._program.makers_named_in(code) if maker is not code}
 
     def _calls_in(self, statement: Statement) -> list[WrittenCall]:
         is_called_from_outside = self._selection.is_root(statement) and statement not in self._used

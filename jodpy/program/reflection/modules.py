@@ -61,15 +61,21 @@ def names_are_clues(reader: Reader, use: Use, called: str) -> bool:
     origin = reader.resolver.origin(given.symbol) if given and not given.rest else None
     binders = origin.binders if isinstance(origin, Symbol) else []
     values = [statement_of(binder).assigned_value() for binder in binders] or call.args[:1]
-    if isinstance(origin, Symbol) and _has_other_users(origin, use):  # which may add to it
+    if isinstance(origin, Symbol) and _has_other_users(reader, origin, use):  # which may add to it
         return False
     return all(isinstance(value, ast.Dict) and _names_classes_plainly(reader, value) for value in values)
 
 
-def _has_other_users(noun: Symbol, call: Use) -> bool:
-    refs = (ref for statement in noun.unit.statements for ref in statement.detail.refs if ref.chain[0] == noun.name)
-    inside = range(call.ref.spans[-1], call.ref.after) if call.statement.unit is noun.unit else ()
-    return any(ref.flags & READ and ref.spans[0] not in inside for ref in refs)
+def _has_other_users(reader: Reader, noun: Symbol, call: Use) -> bool:
+    """Whether any loaded module may read it, other than in this call."""
+    units = (unit for unit in reader.resolver.loader.loaded if noun.name in unit.text)
+    for statement in (statement for unit in units for statement in unit.statements):
+        inside = range(call.ref.spans[-1], call.ref.after) if statement is call.statement else ()
+        refs = (ref for ref in statement.detail.refs if noun.name in ref.chain and ref.spans[0] not in inside)
+        is_renamed = any(found.name == noun.name != found.alias for found in statement.imports)
+        if is_renamed or any(ref.flags & READ for ref in refs):
+            return True
+    return False
 
 
 def _constant_text(reader: Reader, use: Use) -> str | None:

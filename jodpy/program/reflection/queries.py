@@ -39,9 +39,10 @@ def tables_in(statement: Statement) -> set[str]:
 
 
 def frames_in_sql(resolver: Resolver, caller: Unit, statement: Statement) -> Pattern:
-    """The globals that its strings name as tables. DuckDB may get those strings by any route."""
-    tables = {name.lower() for name in tables_in(statement)} if _frames_of(resolver, caller) else set()
-    return Pattern.of(name for name in _frames_of(resolver, caller) if name.lower() in tables)
+    """The frames that are named in those of its strings that may be SQL. DuckDB may get them by any route."""
+    strings = statement.syntax.strings() if _frames_of(resolver, caller) and TABLE.search(statement.code) else ()
+    written = identifiers([text.lower() for _, text in strings if TABLE.search(text)])
+    return Pattern.of(name for name in _frames_of(resolver, caller) if name.lower() in written.globs)
 
 
 def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST | None) -> Pattern:

@@ -6,21 +6,22 @@ from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.roots import Roots
 from jodpy.link.name.naming import Names
 from jodpy.link.name.visible import annotations, identity, lookups, pickles, workers
+from jodpy.link.name.visible.escapes import Escapes
 from jodpy.link.name.visible.kept import KeptCode
 
 
 def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_for_session: bool) -> Iterator[Doubt]:
     """Words that are got into an IPython session are meant to become part of it, so their module does not matter."""
     kept = KeptCode(names, import_roots)
+    escapes = Escapes(kept, runs_as_main)
     yield from annotations.respelled(kept)
     yield from annotations.strings_in_aliases(kept)
     yield from annotations.strings_for_classes(kept)
     yield from annotations.inherited_by_typed_dicts(kept)
     yield from identity.renamed_definitions(kept)
-    yield from identity.namesakes_as_values(kept)
     yield from lookups.hidden_builtins(kept)
     yield from lookups.foreign_frames(kept)
-    yield from identity.formatted_classes(kept)
+    yield from escapes.to_text()
     yield from workers.spawned(kept)
     yield from workers.sent_by_value(kept)
     yield from pickles.stored_names(kept)
@@ -30,5 +31,5 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from identity.double_imports(kept) if kept.loader.short_names else ()
     yield from identity.blamed_warnings(kept, runs_as_main)
     if not is_for_session:
-        yield from identity.seen_by_unknown_library(kept)
+        yield from escapes.to_unknown_library()
         yield from identity.library_subclasses(kept)

@@ -7,7 +7,7 @@ from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
-from jodpy.program.graph import Unit, Use
+from jodpy.program.graph import Statement, Unit, Use
 from jodpy.program.patterns import Pattern
 from jodpy.program.reflective import GETS_AN_ATTRIBUTE
 from jodpy.source.model import WEAK
@@ -46,6 +46,10 @@ class KeptCode:
         tops = (self.loader.named(package) for package in sorted(self.loader.carried) if not package.shipped)
         own = (top for top in tops if top and not self.import_roots.distribution_of(top.module))
         return [unit for top in own for unit in self.loader.modules_in(top)]
+
+    @property
+    def carried_statements(self) -> list[Statement]:
+        return [statement for unit in self.own_carried for statement in unit.statements]
 
     @cached_property
     def has_class_factory(self) -> bool:

@@ -12,7 +12,7 @@ from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.program import Program
-from jodpy.program.reflective import SENDS_CODE, STARTS_WORKERS
+from jodpy.program.reflective import POOL_METHODS, SENDS_CODE, STARTS_WORKERS
 from jodpy.program.traversal import closure
 from jodpy.source.model import LATE
 
@@ -21,8 +21,7 @@ _ONLY_READS = ast.Compare | ast.For | ast.comprehension | ast.FormattedValue | a
 
 def spawned(kept: KeptCode) -> Iterator[Doubt]:
     """A spawned worker runs the whole script again, and not just the entry module and that of its function."""
-    has_pool = any(is_within(name, starter) for name in kept.outside for starter in STARTS_WORKERS)
-    if not (has_pool or (kept.own_carried and any(map(kept.resolver.is_imported, map(library_of, STARTS_WORKERS))))):
+    if not _may_have_pool(kept):
         return
     if entry := kept.loader.entry:
         if entry.name.endswith(".__main__"):  # which a worker never runs
@@ -33,6 +32,17 @@ def spawned(kept: KeptCode) -> Iterator[Doubt]:
         if others := acting.difference(closure([unit], lambda found: found.imported)):
             reason = f"its workers would run the set-up of {min(other.name for other in others)} too"
             yield Doubt(reason, statement.place(), [unit])
+
+
+def _may_have_pool(kept: KeptCode) -> bool:
+    """Whether linked or carried code may start a pool, or use one that a root's caller gives it."""
+    if any(is_within(name, starter) for name in kept.outside for starter in STARTS_WORKERS):
+        return True
+    if kept.own_carried and any(map(kept.resolver.is_imported, map(library_of, STARTS_WORKERS))):
+        return True
+    has_output = any(kept.selection.analysis.of(code).outside & SideEffect.ACTS for code in kept.uses)
+    nodes = (node for code in kept.uses for node in code.syntax.parents) if has_output and not kept.loader.entry else ()
+    return any(isinstance(node, ast.Attribute) and node.attr in POOL_METHODS for node in nodes)
 
 
 def _acts(kept: KeptCode, statement: Statement) -> bool:
@@ -47,7 +57,7 @@ def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
     if not (library := min(filter(kept.resolver.is_imported, SENDS_CODE), default="")):
         return
     program, analysis = Program(kept.resolver), kept.selection.analysis
-    sent = set(closure(_sendable(kept), lambda code: _makers_named_in(program, kept, code)))
+    sent = set(closure(_sendable(kept), lambda code: filter(kept.uses.__contains__, program.makers_named_in(code))))
     needed = {symbol for code in sent for symbol in program.named_in(code) if kept.is_moved(symbol.unit)}
     for use in kept.all_uses:
         is_late = use.ref.flags & LATE
@@ -68,10 +78,6 @@ def _sendable(kept: KeptCode) -> list[Statement]:
     """The statements that make a class, or a function that a library may get hold of."""
     undeclared = (code for code in kept.uses if not code.declares_names)
     return [code for code in undeclared if kept.exposure.makes_a_class(code) or kept.exposure.hands_on(code)]
-
-
-def _makers_named_in(program: Program, kept: KeptCode, code: Statement) -> list[Statement]:
-    return [maker for named in program.named_in(code) for maker in program.makers(named) if maker in kept.uses]
 
 
 def _is_outside_state(kept: KeptCode, use: Use) -> bool:
@@ -103,7 +109,7 @@ def _stores_on_its_class(statement: Statement) -> bool:
     """Whether a method assigns an attribute of anything but its instance."""
     nodes = statement.syntax.parents if statement.part.kind == "class" else ()
     stores = (node.value for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
-    return any(getattr(owner, "id", "") != "self" for owner in stores)
+    return not all(map(statement.syntax.is_instance, stores))
 
 
 def _may_change(use: Use, is_data: bool, is_nested: bool) -> bool:

@@ -1,0 +1,172 @@
+"""Finds where a definition gets to something that may go by its module: a conversion to text, or an unknown library."""
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import permutations
+
+from jodpy.effects.libraries import is_within
+from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
+from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, OWN, Flow, StatementFlow, arguments_of
+from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.program import reflective, stdlib
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.source.guards import dotted_name
+from jodpy.source.model import QUOTED, WEAK, Import
+
+_GIVE_ANNOTATIONS = [
+    *("__annotations__", "type", "annotation"),  # of a definition, a field and a parameter
+    *((name, "result") for name in ("get_type_hints", "get_annotations", "signature")),
+]
+
+
+class Escapes:
+    def __init__(self, kept: KeptCode, runs_as_main: bool) -> None:
+        self._kept, self._exposure, self._runs_as_main = kept, kept.exposure, runs_as_main
+        self._linked = [code for code in kept.uses if can_carry(code.unit) and not kept.loader.is_shipped(code.unit)]
+
+    def to_text(self) -> Iterator[Doubt]:
+        """The text of a class names its module, as in `str(type(error))`."""
+        classes = filter(self._exposure.makes_a_class, self._linked)
+        units = [*{code.unit: None for code in classes if self._kept.is_moved(code.unit)}]
+        for statement in self._flow.statements if units else ():
+            if any(map(partial(self._shows_a_class, statement), statement.nodes)):
+                yield Doubt("one of its classes may be turned into text", statement.code.place(), units)
+
+    def to_unknown_library(self) -> Iterator[Doubt]:
+        """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
+        if not (libraries := " or ".join(sorted({found.module.partition(".")[0] for _, found in self._imports}))):
+            return
+        for use in filter(self._gives_name_away, (use for code in self._linked for use in self._kept.uses[code])):
+            yield doubt_at(use, f"its `__name__` may reach {libraries}")._replace(reads_data=True)
+        units = [*{code.unit: None for code in self._linked if self._can_be_told_apart(code)}]
+        for statement in self._flow.statements if units else ():
+            if not statement.code.declares_names and any(map(partial(self._gives_away, statement), statement.nodes)):
+                reason = f"{libraries} may be given one of its classes or functions, and may look for its module"
+                yield Doubt(reason, statement.code.place(), units)
+
+    def _can_be_told_apart(self, code: Statement) -> bool:
+        """The entry module stays `__main__`, but its classes would see other globals."""
+        return self._exposure.makes_a_class(code) or (self._kept.is_moved(code.unit) and self._exposure.hands_on(code))
+
+    @cached_property
+    def _imports(self) -> list[tuple[Statement, Import]]:
+        """The imports of unknown libraries in the user's code, linked or carried."""
+        kept = self._kept
+        bindings = (binding for binding, _ in self._exposure.imports)
+        imports = [(node.statement, node.found) for node in bindings if not kept.loader.is_shipped(node.statement.unit)]
+        imports += ((code, found) for code in kept.carried_statements for found in code.imports)
+        return [(code, found) for code, found in imports if self._is_unknown(code.unit, found)]
+
+    def _is_unknown(self, importer: Unit, found: Import) -> bool:
+        top, dotted = found.module.partition(".")[0], f"{found.module}.{found.name}"
+        is_exception = any(is_within(dotted, part) for part in reflective.GOES_BY_MODULE_NAMES)
+        is_known = stdlib.is_standard(top) or (top in reflective.IGNORES_MODULE_NAMES and not is_exception)
+        if not top or found.flags & WEAK or is_known:
+            return False
+        stored = self._kept.loader.find_stored(importer, found.module, found.name)
+        return not stored or bool(self._kept.import_roots.distribution_of(stored[-1].module))
+
+    def _gives_name_away(self, use: Use) -> bool:
+        """Whether a `__name__` goes into a variable or to stored code. An outside call has been weighed already."""
+        if not (use.symbol.constant and use.symbol.name == "__name__") or use.ref.flags & QUOTED:
+            return False
+        calls = (call for call in self._kept.uses[use.statement] if call.ref.spans[-1] < use.span[0] < call.ref.after)
+        return not any(takes_a_label(self._kept.resolver.outside_name(call)) for call in calls)
+
+    # ---- where values come from ----
+
+    @cached_property
+    def _flow(self) -> Flow:
+        kept, carried = self._kept, self._kept.carried_statements
+        moved = {code for code in kept.uses if kept.is_moved(code.unit)}
+        flow = Flow([*kept.uses, *carried], moved, {*filter(self._exposure.hands_on, kept.uses), *carried})
+        for code, found in self._imports:
+            names = [found.alias] if found.name != "*" else self._unbound_names(code.unit)
+            for place in (*names, (code, found.alias)):
+                flow.store(place, FOREIGN)
+        if self._may_read_class_from_annotation():
+            flow.places |= dict.fromkeys(_GIVE_ANNOTATIONS, CLASS | HOLDS_CLASS | OWN)
+        if "sys.excepthook" in kept.outside:
+            flow.store((CALLBACK, 0), CLASS | OWN)
+        flow.solve()
+        if not self._runs_as_main:
+            self._add_callers(flow)
+        return flow
+
+    def _may_read_class_from_annotation(self) -> bool:
+        kept = self._kept
+        if {*kept.outside, *kept.attributes}.isdisjoint({*reflective.READS_ANNOTATIONS, "typing.get_type_hints"}):
+            return False
+        origins = (kept.resolver.origin(use.symbol) for use in kept.all_uses if use.in_annotation)
+        return any(isinstance(origin, Symbol) and origin.binders for origin in origins)
+
+    def _add_callers(self, flow: Flow) -> None:
+        """A program that imports the script may give a root what it got from a root, or from a library."""
+        roots = {name for code in self._kept.uses if self._kept.selection.is_root(code) for name in code.part.binds}
+        has_objects = any(flow.places[name, "result"] & OWN or name not in flow.functions for name in roots)
+        for name in flow.functions if has_objects else roots:
+            flow.store((name, "spread"), (OWN if has_objects else 0) | (FOREIGN if self._imports else 0))
+        flow.solve()
+
+    @staticmethod
+    def _unbound_names(unit: Unit) -> set[str]:
+        names = {ref.chain[0] for code in unit.statements for ref in code.detail.refs}
+        return names.difference(unit.sites, stdlib.BUILTINS)
+
+    # ---- where they go ----
+
+    @cached_property
+    def _reads_errors(self) -> bool:
+        return any(isinstance(node, ast.ExceptHandler) and node.name for node in self._flow.nodes)
+
+    def _shows_a_class(self, statement: StatementFlow, node: ast.AST) -> bool:
+        """The message of an error that nothing reads does not count, since its traceback shows the script anyway."""
+        if not statement.any_of(self._shown_by(node)) & (CLASS | HOLDS_CLASS):
+            return False
+        is_raised = any(isinstance(outer, ast.Raise) for outer in statement.code.syntax.ancestors(node))
+        return not statement.code.declares_names and (self._reads_errors or not is_raised)
+
+    def _shown_by(self, node: ast.AST) -> list[ast.expr]:
+        match node:
+            case ast.FormattedValue(shown) | ast.BinOp(op=ast.Mod(), right=shown):
+                return [shown]
+            case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):  # which has `__module__`
+                return [owner]
+            case ast.Call(callee) if self._flow.name_of(callee) not in reflective.IGNORES_CLASSES:
+                names = map(self._flow.name_of, [callee, *arguments_of(node)])
+                return arguments_of(node) if reflective.MAKES_TEXT.intersection(names) else []
+        return []
+
+    def _gives_away(self, statement: StatementFlow, node: ast.AST) -> bool:
+        value, any_of = statement.value, statement.any_of
+        match node:
+            case ast.Call(callee) if value(callee) & FOREIGN:
+                return bool(any_of(arguments_of(node)) & OWN)
+            case ast.Call(callee) if not value(callee) & OWN:
+                given = arguments_of(node)  # as in `map(library.save, rows)`
+                return any(map(self._is_library_name, given)) and bool(any_of(given) & OWN)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                return bool(any_of(node.decorator_list) & FOREIGN)
+            case ast.ClassDef():  # a descriptor is given its class
+                members = (part.value for part in node.body if isinstance(part, ast.Assign | ast.AnnAssign))
+                options = (keyword.value for keyword in node.keywords)
+                return bool(any_of([*node.decorator_list, *node.bases, *options, *members]) & FOREIGN)
+            case ast.Assign(targets, source):
+                owners = (target.value for target in targets if isinstance(target, ast.Attribute | ast.Subscript))
+                return bool(any_of(owners) & FOREIGN and value(source) & OWN)
+            case ast.Subscript(owner, key):
+                return bool(value(owner) & FOREIGN and value(key) & OWN)
+            case ast.BinOp(one, _, other) | ast.AugAssign(one, _, other):
+                return any(value(one) & left and value(other) & right for left, right in permutations([FOREIGN, OWN]))
+            case ast.withitem(manager):  # which sees any error in its block
+                return bool(value(manager) & FOREIGN) and self._raises_own
+        return False
+
+    def _is_library_name(self, node: ast.expr) -> bool:
+        return dotted_name(node).partition(".")[0] in {found.alias for _, found in self._imports}
+
+    @cached_property
+    def _raises_own(self) -> bool:
+        nodes = ((statement, node) for statement in self._flow.statements for node in statement.nodes)
+        return any(isinstance(node, ast.Raise) and statement.value(node.exc) & OWN for statement, node in nodes)

@@ -1,0 +1,248 @@
+"""Follows the user's classes and functions, and the objects of unknown libraries, through all the kept code.
+
+The analysis is flow-insensitive and field-based. Each local variable is a place of its own. All the globals and
+attributes of one name share a place, and so do the arguments and the results of all functions of one name.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from functools import reduce
+from operator import or_
+
+from jodpy.effects.table import mutating_methods
+from jodpy.program.graph import Statement
+from jodpy.program.reflective import GIVES_CLASSES, IGNORES_CLASSES, MAKES_TEXT, TAKES_A_CLASS
+from jodpy.source.guards import last_name
+
+# What a value may be. Plain integers, because enum.Flag is slow.
+CLASS, HOLDS_CLASS = 1, 2  # a class whose module changes in the script
+FOREIGN, HOLDS_FOREIGN = 4, 8  # something from an unknown library
+OWN = 16  # a stored class, function or instance, or something that holds one
+
+CALLBACK, _CONSTRUCTOR = "<callback>", "__init__"  # the names of all functions that are values, and of all classes
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+def holder_of(value: int) -> int:
+    return value & ~(CLASS | FOREIGN) | (value & (CLASS | FOREIGN)) << 1
+
+
+def item_of(value: int) -> int:
+    """What iterating or indexing gives. For a class, such as an enum, that is an instance."""
+    return value & ~CLASS | (value & (HOLDS_CLASS | HOLDS_FOREIGN)) >> 1
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+class Flow:
+    def __init__(self, statements: list[Statement], moved: set[Statement], handed_on: set[Statement]) -> None:
+        """The classes in `moved` change their module. The functions in `handed_on` may be called under any name."""
+        self.statements = [StatementFlow(self, code, code in moved, code in handed_on) for code in statements]
+        self.nodes = [node for statement in self.statements for node in statement.nodes]
+        self.aliases = {found.alias: found.name for code in statements for found in code.imports if found.name}
+        self.classes = {node.name for node in self.nodes if isinstance(node, ast.ClassDef)}
+        self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
+        self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
+        self.places: dict[Hashable, int] = defaultdict(int)
+        self._has_grown = True
+
+    def solve(self) -> None:
+        while self._has_grown:
+            self._has_grown = False
+            for statement in self.statements:
+                statement.store_all()
+
+    def store(self, place: Hashable, value: int) -> None:
+        if value & ~self.places[place]:
+            self.places[place] |= value
+            self._has_grown = True
+
+    def name_of(self, function: ast.AST) -> str:
+        name = function.name if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) else last_name(function)
+        return self.aliases.get(name, name) or CALLBACK
+
+
+class StatementFlow:
+    def __init__(self, flow: Flow, code: Statement, is_moved: bool, is_handed_on: bool) -> None:
+        self._flow, self.code, self._is_moved, self._is_handed_on = flow, code, is_moved, is_handed_on
+        self._parents, self._globals = code.syntax.parents, {ref.chain[0] for ref in code.detail.refs}
+        self.nodes = [code.syntax.root, *self._parents]
+
+    # ---- what an expression may give ----
+
+    def value(self, node: ast.AST | None) -> int:
+        places = self._flow.places
+        match node:
+            case ast.Name(name):
+                return places[self._place(node)] | places[self._flow.aliases.get(name)]
+            case ast.Attribute(attr=name) if name in GIVES_CLASSES:
+                return OWN | (CLASS if name == "__class__" else HOLDS_CLASS)
+            case ast.Attribute(owner, name):
+                member = OWN if last_name(owner) in self._flow.subclasses else 0  # of an enum
+                return places[name] | member | self.value(owner) & FOREIGN
+            case ast.Subscript(owner) | ast.Starred(owner):
+                return item_of(self.value(owner))
+            case ast.Call():
+                return self._result(node)
+            case ast.Lambda():
+                return OWN
+            case ast.IfExp(_, first, second):
+                return self.any_of([first, second])
+            case ast.BoolOp() | ast.BinOp() | ast.UnaryOp() | ast.NamedExpr() | ast.Await():
+                return self.any_of(ast.iter_child_nodes(node))
+            case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
+                return holder_of(self.any_of(ast.iter_child_nodes(node)))
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                return holder_of(self.any_of(ast.iter_child_nodes(node)))
+        return 0
+
+    def any_of(self, nodes: Iterable[ast.AST | None]) -> int:
+        return reduce(or_, map(self.value, nodes), 0)
+
+    def _result(self, call: ast.Call) -> int:
+        """Outside code may give an item of its receiver or first argument, or anything with another argument in it."""
+        flow, name, arguments = self._flow, self._flow.name_of(call.func), arguments_of(call)
+        if name == "type" or name in GIVES_CLASSES:
+            return OWN | (CLASS if name == "type" else HOLDS_CLASS)
+        receiver = self.value(call.func.value) if isinstance(call.func, ast.Attribute) else 0
+        is_method = isinstance(call.func, ast.Attribute)  # whose receiver is not evaluated twice
+        callee = flow.places[name] | receiver & FOREIGN if is_method else self.value(call.func)
+        result = reduce(or_, (flow.places[called, "result"] for called in self._names_called(call, callee)))
+        if name in flow.classes or callee & CLASS:
+            return OWN | callee & FOREIGN | holder_of(self.any_of(arguments)) & HOLDS_CLASS
+        if name in IGNORES_CLASSES or name in MAKES_TEXT or (name in flow.functions and not hasattr(dict, name)):
+            return result | callee & FOREIGN
+        first, others = self.any_of(call.args[:1]), self.any_of(arguments[len(call.args[:1]) :])
+        return result | callee & FOREIGN | item_of(receiver | first) | holder_of(others)
+
+    def _names_called(self, call: ast.Call, callee: int) -> list[str]:
+        name = self._flow.name_of(call.func)
+        if name in self._flow.classes or callee & CLASS:
+            return [name, _CONSTRUCTOR]
+        is_variable = name == CALLBACK or name not in self._flow.functions or isinstance(self._place(call.func), tuple)
+        return [name, CALLBACK, _CONSTRUCTOR] if callee & OWN and is_variable else [name]
+
+    def _place(self, node: ast.AST) -> Hashable:
+        name = last_name(node)
+        return (self.code, name) if isinstance(node, ast.Name) and name not in self._globals else name
+
+    # ---- what the statement stores ----
+
+    def store_all(self) -> None:
+        for node in self.nodes:
+            match node:
+                case ast.Assign(targets, value):
+                    for target in targets:
+                        self._assign(target, self.value(value))
+                case ast.AnnAssign(target) | ast.AugAssign(target) | ast.NamedExpr(target):
+                    self._assign(target, self.value(node.value))
+                case ast.For(target, items) | ast.AsyncFor(target, items) | ast.comprehension(target, items):
+                    self._assign(target, item_of(self.value(items)))
+                case ast.withitem(manager, ast.expr() as target):
+                    self._assign(target, item_of(self.value(manager)) | self._flow.places["__enter__", "result"])
+                case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+                    self._bind(name, OWN)
+                case ast.Return(result) | ast.Yield(result) | ast.YieldFrom(result) | ast.Lambda(body=result):
+                    self._give_back(node, self.value(result))
+                case ast.Call():
+                    self._give_arguments(node)
+                case ast.ClassDef():
+                    self._define_class(node)
+            if isinstance(node, Function):
+                self._define_function(node)
+
+    def _bind(self, name: str, value: int) -> None:
+        self._flow.store(self._place(ast.Name(name)), value)
+
+    def _assign(self, target: ast.AST, value: int) -> None:
+        match target:
+            case ast.Subscript(owner, key):
+                self._assign(owner, holder_of(value | self.value(key)))
+            case ast.Tuple(parts) | ast.List(parts):
+                for part in parts:
+                    self._assign(part.value if isinstance(part, ast.Starred) else part, item_of(value))
+            case ast.Name(name) if self._class_around(self._parents[target]):
+                self._flow.store(name, value)
+                self._bind(name, value)
+            case ast.Name() | ast.Attribute():
+                self._flow.store(self._place(target), value)
+
+    def _give_arguments(self, call: ast.Call) -> None:
+        flow, given = self._flow, self.any_of(arguments_of(call))
+        if not given or flow.name_of(call.func) in IGNORES_CLASSES:
+            return
+        spread = self.any_of(node for node in call.args if isinstance(node, ast.Starred))
+        spread |= item_of(self.any_of(keyword.value for keyword in call.keywords if not keyword.arg))
+        for name in self._names_called(call, self.value(call.func)):
+            flow.store((name, "all"), given)
+            flow.store((name, "spread"), spread)
+            for position, argument in enumerate(call.args):
+                flow.store((name, position), self.value(argument))
+            for keyword in call.keywords:
+                flow.store((name, f"{keyword.arg}="), self.value(keyword.value))
+        for argument in arguments_of(call):  # it may call one with the items of another, as `map` does
+            if isinstance(argument, ast.Lambda) or last_name(argument) in flow.functions:
+                others = self.any_of(other for other in arguments_of(call) if other is not argument)
+                flow.store((flow.name_of(argument), "spread"), item_of(others))
+        if isinstance(call.func, ast.Attribute) and call.func.attr in mutating_methods():
+            self._assign(call.func.value, holder_of(given))
+
+    def _given(self, names: list[str], position: int | None, parameter: str) -> int:
+        keys = (position, f"{parameter}=", "spread")
+        return reduce(or_, (self._flow.places[name, key] for name in names for key in keys))
+
+    def _define(self, node: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef, value: int) -> None:
+        self._bind(node.name, value)
+        if self._class_around(node):
+            self._flow.store(node.name, value)
+        for decorator in node.decorator_list:
+            self._flow.store((self._flow.name_of(decorator), 0), value)
+
+    def _define_class(self, node: ast.ClassDef) -> None:
+        self._define(node, OWN | (CLASS if self._is_moved else 0))
+        fields = (last_name(part.target) for part in node.body if isinstance(part, ast.AnnAssign))
+        for position, field in enumerate(fields):
+            self._flow.store(field, self._given([node.name], position, field))
+            self._flow.store(field, self._given([_CONSTRUCTOR], None, field))  # a subclass's has other positions
+
+    # ---- functions ----
+
+    def _class_around(self, node: ast.AST) -> ast.ClassDef | None:
+        return parent if isinstance(parent := self._parents.get(node), ast.ClassDef) else None
+
+    def _names_of(self, function: Function) -> list[str]:
+        """The names by which it may be called."""
+        name = self._flow.name_of(function)
+        if self._class_around(function):
+            return [{"__new__": _CONSTRUCTOR, "__call__": CALLBACK}.get(name, name)]
+        return [name, CALLBACK] if function in self._parents or self._is_handed_on else [name]
+
+    def _give_back(self, node: ast.AST, value: int) -> None:
+        around = (node, *self.code.syntax.ancestors(node)) if value else ()
+        function = next((outer for outer in around if isinstance(outer, Function)), None)
+        for name in self._names_of(function) if function else ():
+            self._flow.store((name, "result"), holder_of(value) if isinstance(node, ast.Yield) else value)
+
+    def _define_function(self, function: Function) -> None:
+        flow, signature, names = self._flow, function.args, self._names_of(function)
+        decorators = {*map(last_name, getattr(function, "decorator_list", ()))}
+        if not isinstance(function, ast.Lambda):
+            is_property = decorators & {"property", "cached_property", "setter"}
+            self._define(function, flow.places[function.name, "result"] if is_property else OWN)
+        is_bound = bool(self._class_around(function)) and "staticmethod" not in decorators
+        ordered, class_at = [*signature.posonlyargs, *signature.args], self._class_parameter(function, decorators)
+        defaults = [*[None] * (len(ordered) - len(signature.defaults)), *signature.defaults, *signature.kw_defaults]
+        for position, (parameter, default) in enumerate(zip([*ordered, *signature.kwonlyargs], defaults, strict=True)):
+            given = OWN if position < is_bound else self._given(names, position - is_bound, parameter.arg)
+            flow.store((self.code, parameter.arg), CLASS | OWN if position == class_at else given | self.value(default))
+        for rest in filter(None, [signature.vararg, signature.kwarg]):
+            flow.store((self.code, rest.arg), holder_of(reduce(or_, (flow.places[name, "all"] for name in names))))
+
+    def _class_parameter(self, function: Function, decorators: set[str]) -> int | None:
+        """The position at which Python gives a method a class."""
+        bases = {*map(last_name, owner.bases)} if (owner := self._class_around(function)) else set()
+        is_of_class = "classmethod" in decorators or bases & {"type", "ABCMeta"}
+        return 0 if is_of_class else TAKES_A_CLASS.get(self._flow.name_of(function))
