@@ -60,19 +60,15 @@ def _delete(path: DictionaryPath, change: Change, things: list[Found], force: bo
         refuse_if_edited(path, but=[found[:2] for found in things])
     words = list({word.full_name: word for found in things for word in _words_in(found)}.values())
     if not force:
-        _refuse_if_used(path, *_without_originals(path, things, words))
+        restored = {word.full_name for original in _originals(path, things) for word in _words_in(original)}
+        _refuse_if_used(path, things, [word for word in words if word.full_name not in restored])
     _remove(change, things, words)
 
 
-def _without_originals(
-    path: DictionaryPath, things: list[Found], words: list[StoredWord]
-) -> tuple[list[Found], list[StoredWord]]:
-    """What will really be gone. When the copy of a shipped module is deleted, the original takes its place."""
+def _originals(path: DictionaryPath, things: Sequence[Found]) -> list[Found]:
+    """The shipped modules that take the place of the copies among these."""
     copies = [found for found in things if (entry := path.first.entry(*found[:2])) and entry.props.get("copy")]
-    restored = [Found("module", copy.name, one) for copy in copies for one in path.shipped if one.has(*copy[:2])]
-    names = {word.full_name for original in restored for word in _words_in(original)}
-    gone = [found for found in things if all(found[:2] != original[:2] for original in restored)]
-    return gone, [word for word in words if word.full_name not in names]
+    return [copy._replace(dictionary=shipped) for copy in copies for shipped in path.shipped if shipped.has(*copy[:2])]
 
 
 def _purge_past(path: DictionaryPath, change: Change, things: list[Found], present: list[Found]) -> list[str]:
@@ -137,8 +133,7 @@ def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequen
             ]
         )
     ):
-        names = [found.name for found in things] or [word.full_name for word in words]
-        used = f"{first_few(names)} {'is' if len(names) == 1 else 'are'} used"
+        used = f"{first_few([found.name for found in things])} {'is' if len(things) == 1 else 'are'} used"
         raise JodError(
             f"{used} by:{first_lines(users)}",
             "Change or delete those first, or delete anyway with `--force`.",
@@ -157,6 +152,7 @@ def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[S
     """The words that would break, and the other statements: imports, jobs and `__all__`."""
     code, doomed = Codebase(path, path.dictionaries), {word.full_name for word in words}
     modules = [found.name for found in things if found.kind == "module"]
+    gone = set(modules) - {original.name for original in _originals(path, things)}
     mentions = (statement for word in words for statement in code.mentions(*code.spellings(word.name)))
     suspects = [statement.unit.module for statement in mentions if statement.unit.module]
     for dictionary in (dictionary for dictionary in path.dictionaries if not dictionary.shipped):
@@ -167,7 +163,7 @@ def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[S
         if module.name in modules or path.hides(module.dictionary, "module", module.name):
             continue
         own = module.dictionary.words_of(module.name)
-        for number in sorted(_parts_using(code, module, doomed, set(modules))):
+        for number in sorted(_parts_using(code, module, doomed, gone)):
             owners = [word.full_name for word in own if number in word.parts]
             place = module.source.place(module.text, module.outline.parts[number].line)
             yield from (name for name in owners or [place] if name not in doomed)

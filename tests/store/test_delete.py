@@ -173,10 +173,10 @@ def test_what_a_string_looks_up_is_in_use(write, name, user):
 
 
 def test_deleting_the_copy_of_a_shipped_module_brings_back_the_original(monkeypatch):
-    monkeypatch.setenv("VISUAL", "sed -i '$a def mine(): ...'")
+    monkeypatch.setenv("VISUAL", "sed -i '$a def mine(): ...\\ndef reb(): mine()'")
     jodpy.edit("utils.text")
     put(text="def user(): return mine(), one_line('a')")
-    with pytest.raises(JodError, match=r"utils\.text\.mine is used by:\s+user\n"):
+    with pytest.raises(JodError, match=r"utils\.text is used by:\s+user\n"):
         jodpy.delete("module:utils.text")
 
     jodpy.delete("user", "module:utils.text")
