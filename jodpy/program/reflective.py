@@ -134,8 +134,7 @@ MAKES_A_TYPE = frozenset(
 
 # Functions and attributes by their last names, for following a class to where it is turned into text.
 GIVES_CLASSES = frozenset(
-    """__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ exc_info exc_type getmro
-    namedtuple make_dataclass new_class""".split()
+    "__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ exc_info exc_type getmro".split()
 )
 IGNORES_CLASSES = frozenset("isinstance issubclass super len id bool any all callable hasattr join cast".split())
 MAKES_TEXT = LOGGING_METHODS.union(

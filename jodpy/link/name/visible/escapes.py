@@ -86,7 +86,8 @@ class Escapes:
             for place in (*names, (code, found.alias)):
                 flow.store(place, FOREIGN)
         if self._may_read_class_from_annotation():
-            flow.places |= dict.fromkeys(_GIVE_ANNOTATIONS, CLASS | HOLDS_CLASS | OWN)
+            for place in _GIVE_ANNOTATIONS:
+                flow.store(place, CLASS | HOLDS_CLASS | OWN)
         if "sys.excepthook" in kept.outside:
             flow.store((CALLBACK, 0), CLASS | OWN)
         flow.solve()
@@ -104,7 +105,7 @@ class Escapes:
     def _add_callers(self, flow: Flow) -> None:
         """A program that imports the script may give a root what it got from a root, or from a library."""
         roots = {name for code in self._kept.uses if self._kept.selection.is_root(code) for name in code.part.binds}
-        has_objects = any(flow.places[name, "result"] & OWN or name not in flow.functions for name in roots)
+        has_objects = any(flow[name, "result"] & OWN or name not in flow.functions for name in roots)
         for name in flow.functions if has_objects else roots:
             flow.store((name, "spread"), (OWN if has_objects else 0) | (FOREIGN if self._imports else 0))
         flow.solve()

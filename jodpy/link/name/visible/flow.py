@@ -12,7 +12,7 @@ from operator import or_
 
 from jodpy.effects.table import mutating_methods
 from jodpy.program.graph import Statement
-from jodpy.program.reflective import GIVES_CLASSES, IGNORES_CLASSES, MAKES_TEXT, TAKES_A_CLASS
+from jodpy.program.reflective import GIVES_CLASSES, IGNORES_CLASSES, MAKES_A_TYPE, MAKES_TEXT, TAKES_A_CLASS
 from jodpy.source.guards import last_name
 
 # What a value may be. Plain integers, because enum.Flag is slow.
@@ -21,6 +21,7 @@ FOREIGN, HOLDS_FOREIGN = 4, 8  # something from an unknown library
 OWN = 16  # a stored class, function or instance, or something that holds one
 
 CALLBACK, _CONSTRUCTOR = "<callback>", "__init__"  # the names of all functions that are values, and of all classes
+_MAKES_A_TYPE = {dotted.rpartition(".")[2] for dotted in MAKES_A_TYPE}
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -46,19 +47,27 @@ class Flow:
         self.classes = {node.name for node in self.nodes if isinstance(node, ast.ClassDef)}
         self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
         self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
-        self.places: dict[Hashable, int] = defaultdict(int)
-        self._has_grown = True
+        self._values: dict[Hashable, int] = {}
+        self._readers: dict[Hashable, set[StatementFlow]] = defaultdict(set)
+        self._pending = set(self.statements)
+        self._reader: StatementFlow | None = None
 
-    def solve(self) -> None:
-        while self._has_grown:
-            self._has_grown = False
-            for statement in self.statements:
-                statement.store_all()
+    def __getitem__(self, place: Hashable) -> int:
+        """What a place may hold. The statement that asks is read again whenever that grows."""
+        if self._reader:
+            self._readers[place].add(self._reader)
+        return self._values.get(place, 0)
 
     def store(self, place: Hashable, value: int) -> None:
-        if value & ~self.places[place]:
-            self.places[place] |= value
-            self._has_grown = True
+        if value & ~(known := self._values.get(place, 0)):
+            self._values[place] = known | value
+            self._pending.update(self._readers.get(place, ()))
+
+    def solve(self) -> None:
+        while self._pending:
+            self._reader = self._pending.pop()
+            self._reader.store_all()
+        self._reader = None
 
     def name_of(self, function: ast.AST) -> str:
         name = function.name if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) else last_name(function)
@@ -74,15 +83,15 @@ class StatementFlow:
     # ---- what an expression may give ----
 
     def value(self, node: ast.AST | None) -> int:
-        places = self._flow.places
+        flow = self._flow
         match node:
             case ast.Name(name):
-                return places[self._place(node)] | places[self._flow.aliases.get(name)]
+                return flow[self._place(node)] | flow[flow.aliases.get(name)]
             case ast.Attribute(attr=name) if name in GIVES_CLASSES:
                 return OWN | (CLASS if name == "__class__" else HOLDS_CLASS)
             case ast.Attribute(owner, name):
-                member = OWN if last_name(owner) in self._flow.subclasses else 0  # of an enum
-                return places[name] | member | self.value(owner) & FOREIGN
+                member = OWN if last_name(owner) in flow.subclasses else 0  # of an enum
+                return flow[name] | member | self.value(owner) & FOREIGN
             case ast.Subscript(owner) | ast.Starred(owner):
                 return item_of(self.value(owner))
             case ast.Call():
@@ -104,18 +113,21 @@ class StatementFlow:
 
     def _result(self, call: ast.Call) -> int:
         """Outside code may give an item of its receiver or first argument, or anything with another argument in it."""
-        flow, name, arguments = self._flow, self._flow.name_of(call.func), arguments_of(call)
+        flow, name = self._flow, self._flow.name_of(call.func)
         if name == "type" or name in GIVES_CLASSES:
             return OWN | (CLASS if name == "type" else HOLDS_CLASS)
+        if name in _MAKES_A_TYPE:
+            return OWN | (CLASS if self._is_moved else 0)
         receiver = self.value(call.func.value) if isinstance(call.func, ast.Attribute) else 0
         is_method = isinstance(call.func, ast.Attribute)  # whose receiver is not evaluated twice
-        callee = flow.places[name] | receiver & FOREIGN if is_method else self.value(call.func)
-        result = reduce(or_, (flow.places[called, "result"] for called in self._names_called(call, callee)))
+        callee = flow[name] | receiver & FOREIGN if is_method else self.value(call.func)
+        result = reduce(or_, (flow[called, "result"] for called in self._names_called(call, callee)))
         if name in flow.classes or callee & CLASS:
-            return OWN | callee & FOREIGN | holder_of(self.any_of(arguments)) & HOLDS_CLASS
+            return OWN | callee & FOREIGN | holder_of(self.any_of(arguments_of(call))) & HOLDS_CLASS
         if name in IGNORES_CLASSES or name in MAKES_TEXT or (name in flow.functions and not hasattr(dict, name)):
             return result | callee & FOREIGN
-        first, others = self.any_of(call.args[:1]), self.any_of(arguments[len(call.args[:1]) :])
+        options = (keyword.value for keyword in call.keywords if keyword.arg != "key")  # which only orders
+        first, others = self.any_of(call.args[:1]), self.any_of([*call.args[1:], *options])
         return result | callee & FOREIGN | item_of(receiver | first) | holder_of(others)
 
     def _names_called(self, call: ast.Call, callee: int) -> list[str]:
@@ -142,7 +154,7 @@ class StatementFlow:
                 case ast.For(target, items) | ast.AsyncFor(target, items) | ast.comprehension(target, items):
                     self._assign(target, item_of(self.value(items)))
                 case ast.withitem(manager, ast.expr() as target):
-                    self._assign(target, item_of(self.value(manager)) | self._flow.places["__enter__", "result"])
+                    self._assign(target, item_of(self.value(manager)) | self._flow["__enter__", "result"])
                 case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
                     self._bind(name, OWN)
                 case ast.Return(result) | ast.Yield(result) | ast.YieldFrom(result) | ast.Lambda(body=result):
@@ -192,7 +204,7 @@ class StatementFlow:
 
     def _given(self, names: list[str], position: int | None, parameter: str) -> int:
         keys = (position, f"{parameter}=", "spread")
-        return reduce(or_, (self._flow.places[name, key] for name in names for key in keys))
+        return reduce(or_, (self._flow[name, key] for name in names for key in keys))
 
     def _define(self, node: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef, value: int) -> None:
         self._bind(node.name, value)
@@ -231,7 +243,7 @@ class StatementFlow:
         decorators = {*map(last_name, getattr(function, "decorator_list", ()))}
         if not isinstance(function, ast.Lambda):
             is_property = decorators & {"property", "cached_property", "setter"}
-            self._define(function, flow.places[function.name, "result"] if is_property else OWN)
+            self._define(function, flow[function.name, "result"] if is_property else OWN)
         is_bound = bool(self._class_around(function)) and "staticmethod" not in decorators
         ordered, class_at = [*signature.posonlyargs, *signature.args], self._class_parameter(function, decorators)
         defaults = [*[None] * (len(ordered) - len(signature.defaults)), *signature.defaults, *signature.kw_defaults]
@@ -239,7 +251,7 @@ class StatementFlow:
             given = OWN if position < is_bound else self._given(names, position - is_bound, parameter.arg)
             flow.store((self.code, parameter.arg), CLASS | OWN if position == class_at else given | self.value(default))
         for rest in filter(None, [signature.vararg, signature.kwarg]):
-            flow.store((self.code, rest.arg), holder_of(reduce(or_, (flow.places[name, "all"] for name in names))))
+            flow.store((self.code, rest.arg), holder_of(reduce(or_, (flow[name, "all"] for name in names))))
 
     def _class_parameter(self, function: Function, decorators: set[str]) -> int | None:
         """The position at which Python gives a method a class."""
