@@ -84,10 +84,9 @@ class _Build:
         chunks, opening = self._emit(names)
         notes = [*self.loader.notes, *self.selection.importing.notes(), *shipment.notes, *self._texts_left()]
         notes += self._check_entry()
-        script = Script(self.plan, names, chunks, notes)
-        script.frames, script.opening, script.carried = attempt.frames, opening, list(shipment.carried)
-        script.data = shipment.data
-        script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *shipment.outside_imports]))
+        imports = list(dict.fromkeys([*self._outside_imports(names), *shipment.outside_imports]))
+        script = Script(self.plan, names, chunks, notes, shipment._replace(outside_imports=imports))
+        script.frames, script.opening = attempt.frames, opening
         return script
 
     def _all_linked(self) -> Names | None:

@@ -22,9 +22,47 @@ _READS_ARGUMENTS = (
     *("typer.Typer.", "typer.run.", "docopt.docopt.", "fire.Fire."),
 )
 
-_TEMPLATE = """\
+# The linker drops those of these that a command line does not use.
+_HELPERS = '''\
 import argparse, asyncio, datetime, decimal, os, pathlib, sys
-{helpers}
+
+
+def _member_of(choices):
+    """How argparse reads an enum's member: by its value if that is text, or by its name."""
+    shown = {choice.value if isinstance(choice.value, str) else choice.name: choice for choice in choices}
+
+    def member(text):
+        if text not in shown and text not in choices.__members__:
+            raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (choose from {', '.join(shown)})")
+        return shown[text] if text in shown else choices[text]
+
+    return {"type": member, "metavar": "{" + ",".join(shown) + "}"}
+
+
+def _pair_of(convert):
+    """How argparse reads an entry of a dict."""
+
+    def pair(text):
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+        return name, convert(value)
+
+    return pair
+
+
+def _reader_of(convert, expected):
+    """How argparse reads a value, and says what it expects."""
+
+    def read(text):
+        try:
+            return convert(text)
+        except (ValueError, ArithmeticError):
+            raise argparse.ArgumentTypeError(f"{text!r} is not {expected}") from None
+
+    return read
+'''
+_TEMPLATE = """
 
 def _command_line():
 {setup}    try:
@@ -43,45 +81,6 @@ def _command_line():
 if __name__ == "__main__":
     _command_line()
 """
-_MEMBER_OF = '''
-
-def _member_of(choices):
-    """How argparse reads an enum's member: by its value if that is text, or by its name."""
-    shown = {choice.value if isinstance(choice.value, str) else choice.name: choice for choice in choices}
-
-    def member(text):
-        if text not in shown and text not in choices.__members__:
-            raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (choose from {', '.join(shown)})")
-        return shown[text] if text in shown else choices[text]
-
-    return {"type": member, "metavar": "{" + ",".join(shown) + "}"}
-'''
-_PAIR_OF = '''
-
-def _pair_of(convert):
-    """How argparse reads an entry of a dict."""
-
-    def pair(text):
-        name, equals, value = text.partition("=")
-        if not (name and equals):
-            raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
-        return name, convert(value)
-
-    return pair
-'''
-_READER_OF = '''
-
-def _reader_of(convert, expected):
-    """How argparse reads a value, and says what it expects."""
-
-    def read(text):
-        try:
-            return convert(text)
-        except (ValueError, ArithmeticError):
-            raise argparse.ArgumentTypeError(f"{text!r} is not {expected}") from None
-
-    return read
-'''
 _EXPECTED = {
     "Decimal": "a number such as 12.50",
     "date": "a date such as 2024-12-31",
@@ -118,10 +117,7 @@ class _Command(NamedTuple):
 
 
 def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
-    """A main block that runs `root`, and the stored words that its free names stand for.
-
-    The linker drops the imports that it does not use.
-    """
+    """A main block that runs `root`, and the stored words that its free names stand for."""
     origin = resolver.origin(resolver.symbol(*root))
     binder = origin.binders[-1] if isinstance(origin, Symbol) and origin.binders else None
     if isinstance(binder, Statement) and isinstance(table := binder.assigned_value(), ast.Dict) and table.keys:
@@ -135,15 +131,13 @@ def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
         return console_script(root, [])
     kinds = [kind for command in commands for _, kind in command.arguments] if setup else []
     enums = {_enum_name(kind.enum): Root(kind.enum.unit, kind.enum.name) for kind in kinds if kind.enum}
-    helpers = (_MEMBER_OF if enums else "") + (_PAIR_OF if any(kind.collection == "dict" for kind in kinds) else "")
-    helpers += _READER_OF if any(kind.name in _EXPECTED for kind in kinds) else ""
-    return _TEMPLATE.format(helpers=helpers, setup=_block(setup, 1), call=_block(call, 2)), {ENTRY: root, **enums}
+    return _HELPERS + _TEMPLATE.format(setup=_block(setup, 1), call=_block(call, 2)), {ENTRY: root, **enums}
 
 
 def console_script(root: Root, attributes: Sequence[str]) -> tuple[str, dict[str, Root]]:
     """Like `command_line`, for `module:root.attribute`. It is called as an installer's script would call it."""
     call = f"sys.exit({'.'.join([ENTRY, *attributes])}())"
-    return _TEMPLATE.format(helpers="", setup="", call=_block([call], 2)), {ENTRY: root}
+    return _HELPERS + _TEMPLATE.format(setup="", call=_block([call], 2)), {ENTRY: root}
 
 
 def _require_callable(resolver: Resolver, root: Root, definition: Statement | None) -> None:

@@ -45,7 +45,7 @@ class Partition:
             [*questions, *self.carried.refusals, *data.refusals, *files.refusals],
             [*self._notes(), *self.carried.notes, *files.notes, *data.notes],
             list(self.carried.outside_imports),
-            {file.path for found in data.files.values() for file in found.values() if file.path},
+            files.data_paths,
             files.needs_script_variable,
             list(data.folders_beside),
         )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from jodpy.link.carry.model import Carried, OutsideImport
+from jodpy.link.carry.model import Shipment
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Binding, Statement, Unit
 from jodpy.store.dictionary import StoredWord
@@ -28,13 +27,16 @@ class HeldWord(NamedTuple):
     statements: list[Statement]
 
 
+_NONE = Shipment()
+
+
 class Script:
-    def __init__(self, plan: Plan, names: Names, chunks: list[Chunk], notes: list[str]) -> None:
+    def __init__(
+        self, plan: Plan, names: Names, chunks: list[Chunk], notes: list[str], shipment: Shipment = _NONE
+    ) -> None:
         self.plan, self.names, self.chunks, self.notes = plan, names, chunks, notes
         self.selection = names.selection
-        self.carried: list[Carried] = []
-        self.outside_imports: list[OutsideImport] = []
-        self.data: Collection[Path] = ()  # the user's files that travel for the sake of a `__file__` or an option
+        self.carried, self.data, self.outside_imports = shipment.carried, shipment.data, shipment.outside_imports
         self.gone: list[str] = []  # notes on the files that were deleted after their put
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.opening = 0  # how many chunks must start the file: the docstring and a `__future__` import

@@ -28,6 +28,9 @@ _COLLECTIONS = {
     **dict.fromkeys(("list", "List", "Sequence", "Iterable", "Collection"), "list"),
     **{name: name.lower() for name in ("tuple", "Tuple", "set", "Set", "frozenset")},
 }
+_GIVE_TEXT = """os.getenv environ.get path.abspath path.basename path.dirname path.expanduser path.expandvars path.join
+    path.normpath path.realpath""".split()
+_GIVE_A_PATH = "absolute cwd expanduser home joinpath resolve with_name with_stem with_suffix".split()
 _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Yields|Raises|Examples?):?\s*$|^\s*(:param|>>>)", re.M)
 
 
@@ -204,8 +207,10 @@ def kind_of_value(node: ast.expr, meanings: Meanings) -> Kind | None:
         case ast.Call(func=maker) if last_name(maker) in CONVERTERS:
             return Kind(last_name(maker))
         case ast.Call(func=ast.Attribute(value=owner, attr=method)):
-            text = method == "getenv" or last_name(owner) in ("environ", "path")
-            return Kind() if text else Kind("Path") if "Path" in ast.unparse(owner) else None
+            if f"{last_name(owner)}.{method}" in _GIVE_TEXT:
+                return Kind()
+            is_path = last_name(owner) == "Path" or kind_of_value(owner, meanings) == Kind("Path")
+            return Kind("Path") if is_path and method in _GIVE_A_PATH else None
         case ast.Name() | ast.Attribute() if noun := meanings.value(node):
             return kind_of_value(*noun)
         case ast.Attribute(value=owner):

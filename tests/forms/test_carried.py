@@ -317,3 +317,11 @@ def test_the_libraries_that_carrying_costs_are_named(write, environment):
 
     assert "the carried code imports frames;" in notes
     assert "cannot start unless the host has frames, which job.py imports" in notes
+
+
+def test_private_data_of_a_package_that_is_carried_as_asked_makes_the_script_private(write):
+    jodpy.put(write({"pkg/__init__.py": "def main(): pass\n", "pkg/pay.csv": "1"}))
+    Path("src/pkg/pay.csv").chmod(0o600)
+    jodpy.mls(main="pkg.main", carry=["pkg"], out="built.py")
+
+    assert Path("built.py").stat().st_mode & 0o077 == 0

@@ -132,14 +132,16 @@ def test_define_reads_the_type_of_a_computed_noun(write):
         DAY = datetime.date(2020, 1, 1)
         OUT = pathlib.Path("out")
         LOG = OUT / "log"
+        CACHED = os.path.exists("cache")
+        NAME = pathlib.Path("name.txt").read_text()
         def show():
-            return DRY, PIN, DAY.month, LOG.suffix
+            return DRY, PIN, DAY.month, LOG.suffix, CACHED, NAME
     """
     jodpy.put(write({"job.py": source}))
 
-    built = jodpy.mls("job.show", define=["DRY=false", "PIN=12", "DAY=2021-02-03", "LOG=x.log"])
+    built = jodpy.mls("job.show", define="DRY=false PIN=12 DAY=2021-02-03 LOG=x.log CACHED=False NAME=a".split())
 
-    assert loaded(built)["show"]() == (False, "12", 2, ".log")
+    assert loaded(built)["show"]() == (False, "12", 2, ".log", False, "a")
 
 
 @pytest.mark.parametrize(

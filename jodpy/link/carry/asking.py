@@ -9,7 +9,7 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.operations import READING, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import File
+from jodpy.link.carry.roots import ANY_TEXT, File
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind
@@ -69,6 +69,9 @@ def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
         remedy = f"Build with `{options}` to take {'them' if globs[1:] else 'it'} along"
         return f"{remedy}, or with {beside}." if trace.form else f"{remedy}."
     remedy = f"If the job only reads there, build with `{options}`, naming all the data that it needs."
+    if trace.inputs and all(use.mode is Mode.EXTEND for question in questions for use in question.doubtful):
+        own = trace.shown(trace.inputs[0].replace(ANY_TEXT, "*"))
+        return f"If that text never holds `..`, say so with `--include {own!r}`. Otherwise name the rest: `{options}`."
     return f"{remedy} Otherwise use {beside}." if trace.form else remedy
 
 

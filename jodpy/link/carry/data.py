@@ -22,7 +22,7 @@ from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import ANY_TEXT, File, Root, matching, may_overlap
+from jodpy.link.carry.roots import File, Root, may_overlap
 from jodpy.link.carry.starts import traces_of
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.link.plan import Plan
@@ -171,10 +171,6 @@ class Data:
                 self._take_package(trace, use)
             if use.mode in (*READING, Mode.ESCAPE) or (use.mode is Mode.OFFER and not trace.is_around_code(use.path)):
                 self._take_at(trace, use)
-            if use.mode in READING and trace.package_around(use.path) and trace.may_climb(use):
-                reached = matching(trace.root.contents(trace.package), ANY_TEXT + use.path.rpartition("*")[2])
-                data = (file for file in reached if not (file.is_code or file.is_for_tests))
-                self.within_reach[trace.root] |= {file.place: file for file in data}
 
     def _take_package(self, trace: Trace, use: PathUse) -> None:
         """All its data, less that of its tests. Code that is not followed may also run or read its modules."""
@@ -215,14 +211,12 @@ class Data:
         uses = (use for statement in self.code.statements for use in resolver.uses(statement))
         if not any(self.files.values()) or not any(may_pickle(use, resolver.outside_name(use)) for use in uses):
             return
+        # The bytes are searched, since `pickletools` reads neither YAML's tags nor the files of joblib and NumPy.
         for root, files in self.files.items():
-            units = [unit for unit in self.carried.units_of(root.stored()) if self.carried.is_own(unit)]
+            units = list(filter(self.carried.is_own, self.carried.units_of(root.stored())))
             for file, data in ((file, file.read()) for file in files.values() if not file.is_code):
                 for unit in (unit for unit in units if unit.name.encode() in data):
-                    classes = (
-                        name for found in unit.statements if found.part.kind == "class" for name in found.part.binds
-                    )
-                    if any(name.encode() in data for name in classes):
+                    if any(name.encode() in data for name in unit.sites):
                         self.carried.add(Doubt(f"{file.place} names it", "", [unit], is_import=True), resolver)
 
     @cached_property
@@ -243,7 +237,12 @@ class Data:
         """Let it mean the unpacked file, unless that leaves a doubt."""
         uses = [use for use in trace.uses if use.mode is not Mode.EXTEND or self._may_climb]
         self._take_all(trace, [use._replace(mode=Mode.OFFER) for use in uses if use.mode is Mode.EXTEND])
-        missing = {use: self._missing(trace, use) for use in uses}
+        reached = trace.within_reach()
+        self.within_reach[trace.root] |= {file.place: file for file in reached if trace.package_around(file.place)}
+        beyond = [file for file in reached if not trace.package_around(file.place)]
+        missing = {use: self._missing(trace, trace.may_read(use)) for use in uses}
+        for use in (use for use in trace.uses if use.mode is Mode.EXTEND and beyond):
+            missing.setdefault(use, self._missing(trace, beyond))
         doubtful = {use: files for use, files in missing.items() if not self._is_settled(trace, use, files)}
         written = [use for use in doubtful if self._is_written(trace, use)]
         is_file = trace.found.kind is Kind.FILE
@@ -254,7 +253,7 @@ class Data:
         elif is_file or (trace.can_move and any(use.path.startswith("..") for use in uses)):
             self._mean(trace, Meaning.UNPACKED)
             self._note_climbs(trace, uses)
-        for use in (use for use in uses if use not in doubtful and missing[use]):
+        for use in (use for use in missing if use not in doubtful and missing[use]):
             left = trace.listed(file.place for file in missing[use])
             self.notes[f"{use.place} may also read {left}, which `--include` does not name"] = None
         return Question(trace, doubtful, written) if doubtful else None
@@ -264,9 +263,8 @@ class Data:
             is_named = use.mode is Mode.NAME and trace.holds_code(use.path)
             self.climbs[trace.root] = max(self.climbs.get(trace.root, 0), use.path.split("/").count("..") + is_named)
 
-    def _missing(self, trace: Trace, use: PathUse) -> list[File]:
-        """The files that it may read, and that do not travel."""
-        found = trace.may_read(use)
+    def _missing(self, trace: Trace, found: Sequence[File]) -> list[File]:
+        """Those that do not travel."""
         whole = (package.name.replace(".", "/") for package in self.carried.with_data if found)
         travelling = {file.place for folder in whole for file in trace.root.files(folder)}
         return [file for file in found if file.place not in self.files[trace.root] and file.place not in travelling]

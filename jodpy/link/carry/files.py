@@ -6,6 +6,7 @@ import posixpath
 import tokenize
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.data import Data, FileUse, Meaning
@@ -29,6 +30,8 @@ class Files:
         """`by_name` are the modules that the linker's own code imports."""
         self.carried, self.data, self.loader, self._by_name = carried, data, carried.loader, by_name
         self._edits = edits_of(carried)
+        running = filter(None, [*by_name, *(unit.module for unit in carried.running)])
+        self._notebooks_run = {module for module in running if module.source.is_notebook}
         self.held: list[Held] = []  # the stored data among them
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
@@ -51,6 +54,12 @@ class Files:
         if self._own_data:
             self.notes.append(f"data travels in the script: {_summary([file.place for file in self._own_data])}")
         return found
+
+    @property
+    def data_paths(self) -> set[Path]:
+        """Of the user's files that travel as data."""
+        files = (*self._own_data, *(file for found in self.data.files.values() for file in found.values()))
+        return {file.path for file in files if file.path}
 
     def _libraries_of_carried_code(self) -> list[str]:
         own = {unit.module for unit in self.carried.running if not self.data.plan.recipe.carry}
@@ -113,8 +122,10 @@ class Files:
         """Where a module's file goes. If the linker imports it by a name that differs, a copy goes there too."""
         by_name = (name + module.name.removeprefix(package.name)).replace(".", "/")
         by_name += "/__init__.py" if module.source.is_package else ".py"
-        if module.name == package.name or module.source.is_notebook:
+        if module.name == package.name or module in self._notebooks_run:
             return [by_name]
+        if module.source.is_notebook:  # no code can import it, and as data it travels like any other file
+            return []
         return [_relocated(module.source.file, package, name), *([by_name] if module in self._by_name else [])]
 
     def _package_files(self, package: Package, top: Unit, modules: Sequence[Module]) -> list[File]:
@@ -224,6 +235,7 @@ class Files:
                 carried = {unit.module.source.file for unit in self.carried.own_units() if unit.module}
                 data = (file for file in found if not (file.place.endswith(".py") and file.place in carried))
                 files |= {file.place: self._read(file) for file in data if not file.place.startswith(("../", "./"))}
+            files = files or dict.fromkeys([f"{DATA_FOLDER}/"] if folders else [], b"")  # `__file__` needs a folder
             yield Carried("data", _without_implied_folders(files), False, "the code reads it")
 
     def _read(self, file: File) -> bytes:

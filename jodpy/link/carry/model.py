@@ -64,6 +64,6 @@ class Shipment(NamedTuple):
     refusals: Sequence[Refusal] = ()
     notes: Sequence[str] = ()
     outside_imports: Sequence[OutsideImport] = ()  # of the carried code
-    data: Collection[Path] = ()  # the files that travel for the sake of a `__file__` or an option
+    data: Collection[Path] = ()  # the user's files that travel as data
     needs_script_variable: bool = False
     folders_beside: Sequence[str] = ()  # to make beside the built file, since the job writes into them

@@ -9,7 +9,7 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.model import OutsideImport
-from jodpy.link.carry.roots import TESTS, File, Root, Roots
+from jodpy.link.carry.roots import File, Root, Roots
 from jodpy.link.forms.requirements import normalized, plugin_groups
 from jodpy.link.select.completeness import how_to_store, left_out_import, refusal_of_magic, unresolved_import
 from jodpy.program import stdlib
@@ -25,6 +25,7 @@ from jodpy.store.packages import Distribution
 
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "conftest.py")
 _ONLY_RUN = ("setup.py", "__main__.py", "*.ipynb")
+_TESTS = re.compile(r"(.*?/)?tests?/")
 
 
 class Reach(Flag):
@@ -84,7 +85,7 @@ class CarriedSet:
     @property
     def unused_tests(self) -> tuple[str, ...]:
         """The folders of tests, inside the user's packages, in which no module may run."""
-        folders = {unit: TESTS.match(unit.module.source.file) for unit in self.own_units() if unit.module}
+        folders = {unit: _TESTS.match(unit.module.source.file) for unit in self.own_units() if unit.module}
         used = {found[0] for unit, found in folders.items() if found and unit in self._reached}
         return tuple({found[0] for found in folders.values() if found} - used)
 
@@ -361,8 +362,8 @@ def key_of(statement: Statement) -> tuple[Module | None, int]:
 
 def _is_test(module: Module | None) -> bool:
     file = module.source.file if module else ""
-    if not module or TESTS.match(file) or not any(map(PurePosixPath(file).match, _TEST_FILES)):
-        return bool(TESTS.match(file))
+    if not module or _TESTS.match(file) or not any(map(PurePosixPath(file).match, _TEST_FILES)):
+        return bool(_TESTS.match(file))
     names = (name.lower() for part in module.outline.parts for name in part.binds)  # as pytest and unittest find them
     return bool({"pytest", "unittest"} & {*module.outline.packages}) or any(name.startswith("test") for name in names)
 

@@ -17,7 +17,6 @@ from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
 ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
-TESTS = re.compile(r"(.*?/)?tests?/")  # the folder of tests that a place is in
 _NEVER_DATA = re.compile(
     r"\.pyc$|^(\.DS_Store|\.git|\.jod|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)$"
 )
@@ -48,10 +47,6 @@ class File(NamedTuple):
     @property
     def is_hidden(self) -> bool:
         return any(name.startswith(".") and name != ".." for name in self.place.split("/"))
-
-    @property
-    def is_for_tests(self) -> bool:
-        return bool(TESTS.match(self.place))
 
     @property
     def is_empty(self) -> bool:

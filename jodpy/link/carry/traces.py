@@ -93,10 +93,16 @@ class Trace(NamedTuple):
         folder = posixpath.dirname(use.path.partition("*")[0]) or "."
         return folder if self.package_around(folder) or not self.holds_code(folder) else ""
 
-    def may_climb(self, use: PathUse) -> bool:
-        """Whether a piece of its path starts with text that is known only at run time, which could be `../`."""
-        starts = (other.path.partition("*")[0].removesuffix(".") for other in self.uses if other.mode is Mode.EXTEND)
-        return f"/{ANY_TEXT}" in use.path and use.path.startswith(tuple(starts))
+    def within_reach(self) -> list[File]:
+        """A name that is known only at run time could start with `../`, and so lead to any data of its kind."""
+        starts = tuple(use.path.partition("*")[0].removesuffix(".") for use in self.uses if use.mode is Mode.EXTEND)
+        endings: set[str] = set()
+        for path in (use.path for use in self.uses if use.mode in (*READING, Mode.ESCAPE)):
+            if f"/{ANY_TEXT}" in path and path.startswith(starts):
+                ending = path.rpartition("*")[2]
+                endings |= {ending} if ending else {posixpath.splitext(file.place)[1] for file in self.files_at(path)}
+        data = self.root.unignored(self.root.project_data) if endings else []
+        return [file for file in data if file.place.endswith(tuple(endings - {""}))]
 
     def package_around(self, path: str) -> bool:
         return bool(self.package) and covers(self.package, path)

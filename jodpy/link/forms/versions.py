@@ -6,6 +6,7 @@ import sys
 import tokenize
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from jodpy.link.forms.environment import OLDEST
 from jodpy.link.script import Script
@@ -25,22 +26,12 @@ def oldest_minor(script: Script) -> int:
 
 
 def _oldest_grammar(code: str) -> int:
-    for minor in range(OLDEST[1], sys.version_info.minor):
-        try:
+    for minor in range(OLDEST[1], sys.version_info.minor + 1):
+        with suppress(SyntaxError):
             ast.parse(code, feature_version=(3, minor))
-        except SyntaxError:
-            continue
-        if minor >= 12 or not _has_free_fstring(code):
-            return minor
-    return sys.version_info.minor if _parses(code) else OLDEST[1]
-
-
-def _parses(code: str) -> bool:
-    """A carried package may hold a file that no Python reads, such as a template."""
-    try:
-        return bool(ast.parse(code))
-    except SyntaxError:
-        return False
+            if minor >= 12 or not _has_free_fstring(code):
+                return minor
+    return OLDEST[1]  # a carried package may hold a file that no Python reads, such as a template
 
 
 def _has_free_fstring(code: str) -> bool:
