@@ -237,12 +237,9 @@ class Data:
         """Let it mean the unpacked file, unless that leaves a doubt."""
         uses = [use for use in trace.uses if use.mode is not Mode.EXTEND or self._may_climb]
         self._take_all(trace, [use._replace(mode=Mode.OFFER) for use in uses if use.mode is Mode.EXTEND])
-        reached = trace.within_reach()
-        self.within_reach[trace.root] |= {file.place: file for file in reached if trace.package_around(file.place)}
-        beyond = [file for file in reached if not trace.package_around(file.place)]
         missing = {use: self._missing(trace, trace.may_read(use)) for use in uses}
-        for use in (use for use in trace.uses if use.mode is Mode.EXTEND and beyond):
-            missing.setdefault(use, self._missing(trace, beyond))
+        if all(self._is_settled(trace, use, files) for use, files in missing.items()):  # else that question serves
+            missing = self._reached_by_names(trace) | missing
         doubtful = {use: files for use, files in missing.items() if not self._is_settled(trace, use, files)}
         written = [use for use in doubtful if self._is_written(trace, use)]
         is_file = trace.found.kind is Kind.FILE
@@ -257,6 +254,13 @@ class Data:
             left = trace.listed(file.place for file in missing[use])
             self.notes[f"{use.place} may also read {left}, which `--include` does not name"] = None
         return Question(trace, doubtful, written) if doubtful else None
+
+    def _reached_by_names(self, trace: Trace) -> dict[PathUse, list[File]]:
+        """Take what a name with `..` may reach in the package. Returns what is missing beyond that."""
+        reached = trace.within_reach()
+        self.within_reach[trace.root] |= {file.place: file for file in reached if trace.package_around(file.place)}
+        beyond = self._missing(trace, [file for file in reached if not trace.package_around(file.place)])
+        return {use: beyond for use in trace.uses if use.mode is Mode.EXTEND and beyond}
 
     def _note_climbs(self, trace: Trace, uses: Sequence[PathUse]) -> None:
         for use in (use for use in uses if re.match(r"\.\.?(/|$)|[^/]*\*", use.path)):
