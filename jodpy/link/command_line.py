@@ -12,7 +12,7 @@ from jodpy.link.signature import CONVERTERS, Function, Kind, Meanings, Parameter
 from jodpy.program.graph import Root, Statement, Symbol
 from jodpy.program.program import Program
 from jodpy.program.resolve import Resolver
-from jodpy.source.guards import dotted_name, last_name
+from jodpy.source.guards import last_name
 
 # What the generated code calls the function or dict. The linker spells it, and mends any collision.
 ENTRY = "_entry_point"
@@ -24,7 +24,7 @@ _READS_ARGUMENTS = (
 
 # The linker drops those of these that a command line does not use.
 _HELPERS = '''\
-import argparse, asyncio, datetime, decimal, os, pathlib, sys
+import argparse, asyncio, datetime, decimal, os, pathlib, sys, types
 
 
 def _member_of(choices):
@@ -80,6 +80,13 @@ def _command_line():
 
 if __name__ == "__main__":
     _command_line()
+"""
+_SHOW = """\
+if isinstance(result, types.GeneratorType):
+    for item in result:
+        print(item)
+elif result is not None:
+    print(result)
 """
 _EXPECTED = {
     "Decimal": "a number such as 12.50",
@@ -158,8 +165,8 @@ def _command(resolver: Resolver, name: str | None, statement: Statement, functio
 
 def _lone_command(resolver: Resolver, command: _Command, name: str) -> tuple[list[str], list[str]]:
     """The lines that parse one function's arguments, and those that call it."""
-    _, statement, function, parameters = command
-    if _reads_own_arguments(function, parameters) or (not parameters and _reaches_arguments(resolver, statement)):
+    _, _, function, parameters = command
+    if _reads_own_arguments(resolver, command):
         wants_them = parameters and parameters[0].default is None and not function.decorator_list
         return [], _report(function, name, f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})", is_program=True)
     setup = [
@@ -233,21 +240,19 @@ def _dispatch(commands: list[_Command]) -> list[str]:
     return lines
 
 
-def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> bool:
-    decorators = [dotted_name(node.func if isinstance(node, ast.Call) else node) for node in function.decorator_list]
-    if any(name in ("click.command", "click.group") for name in decorators):
+def _reads_own_arguments(resolver: Resolver, command: _Command) -> bool:
+    _, statement, function, parameters = command
+    decorators = {resolver.outside_name(use) for use in resolver.uses(statement) if not use.ref.scope}
+    if decorators & {"click.command", "click.group"}:
         return True
     if parameters:
         names = ("argv", "args") if function.name == "main" and len(parameters) == 1 else ("argv",)
         return parameters[0].style != "rest" and parameters[0].name in names
     mentioned = {last_name(node) for node in ast.walk(function)}
-    return function.name == "main" or bool(mentioned & {"argv", "parse_args", "parse_known_args"})
-
-
-def _reaches_arguments(resolver: Resolver, start: Statement) -> bool:
-    """Whether a function names code, directly or not, that reads the command line, as a console script does."""
+    if function.name == "main" or mentioned & {"argv", "parse_args", "parse_known_args"}:
+        return True
     program = Program(resolver)
-    uses = [*resolver.uses(start), *program.uses_within(program.named_in(start))]
+    uses = [*resolver.uses(statement), *program.uses_within(program.named_in(statement))]
     return any(f"{resolver.outside_name(use)}.".startswith(_READS_ARGUMENTS) for use in uses)
 
 
@@ -358,19 +363,12 @@ def _by_position(parameters: list[Parameter], callee: str) -> list[str]:
 
 def _report(function: Function, name: str, call: str, is_program: bool = False) -> list[str]:
     """Make a call and show its result. A function that reads its own arguments `is_program`, and may give a status."""
-    if isinstance(function, ast.AsyncFunctionDef):
-        call = f"asyncio.run({call})"
+    lines = [f"result = {call}"]
+    if isinstance(function, ast.AsyncFunctionDef):  # a decorator may have run it already
+        lines += ["if asyncio.iscoroutine(result):", "    result = asyncio.run(result)"]
     if name == "main":
-        return [f"sys.exit({call})"]
-    if _yields(function) and not function.decorator_list:
-        return [f"for item in {call}:", "    print(item)"]
-    status = ["if type(result) is int:", "    sys.exit(result)"] if is_program else []
-    return [f"result = {call}", *status, "if result is not None:", "    print(result)"]
-
-
-def _yields(node: ast.AST) -> bool:
-    own = (child for child in ast.iter_child_nodes(node) if not isinstance(child, Function | ast.Lambda))
-    return any(isinstance(child, ast.Yield | ast.YieldFrom) or _yields(child) for child in own)
+        return [*lines, "sys.exit(result)"]
+    return lines + (["if type(result) is int:", "    sys.exit(result)"] if is_program else []) + _SHOW.splitlines()
 
 
 def _block(lines: list[str], depth: int) -> str:

@@ -160,3 +160,17 @@ def test_the_command_line_imports_only_what_it_uses_beside_carried_code(write):
     jodpy.put(write({"rules.py": "def run(rule: str):\n    return eval(rule)\n"}))
 
     assert "import asyncio" not in jodpy.mls(main="rules.run").text
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def rows(n: int): return (number for number in range(n))",
+        "def logged(f): return lambda n: f(n)\n@logged\ndef rows(n: int): yield from range(n)",
+        "import asyncio\ndef at_once(f): return lambda n: asyncio.run(f(n))\n@at_once\nasync def rows(n): return '0\\n1'",
+    ],
+)
+def test_what_a_function_returns_decides_how_it_is_shown(write, capsys, source):
+    jodpy.put(write({"job.py": source}))
+
+    assert (jodpy.run("job.rows", "2"), capsys.readouterr().out) == (0, "0\n1\n")

@@ -61,4 +61,4 @@ def _may_read_docstrings(code: str, nodes: list[ast.AST]) -> bool:
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     readers = any(not is_standard(module) or module in ("doctest", "cmd", "pydoc") for module in modules)
-    return readers or "__doc__" in code or "getdoc" in code
+    return readers or any(text in code for text in ("__doc__", "getdoc", "help("))
