@@ -167,7 +167,7 @@ def test_the_command_line_imports_only_what_it_uses_beside_carried_code(write):
     [
         "def rows(n: int): return (number for number in range(n))",
         "def logged(f): return lambda n: f(n)\n@logged\ndef rows(n: int): yield from range(n)",
-        "import asyncio\ndef at_once(f): return lambda n: asyncio.run(f(n))\n@at_once\nasync def rows(n): return '0\\n1'",
+        "import asyncio\ndef ran(f): return lambda n: asyncio.run(f(n))\n@ran\nasync def rows(n): return '0\\n1'",
     ],
 )
 def test_what_a_function_returns_decides_how_it_is_shown(write, capsys, source):

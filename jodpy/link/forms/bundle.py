@@ -78,7 +78,7 @@ class Bundle:
             cause = f"the environment {self.environment} cannot supply this build:"
             remedy = "Install it, name another environment with `--python`, or leave it to the host with `--external`."
             if self.needs.unknown and not self.script.plan.path.project:
-                remedy += "\nIf it is your own code, run `jod init` at the top of your project, or `jod put` it."
+                remedy += " If it is your own code, run `jod init` at the top of your project, or `jod put` it."
             raise Refusal(cause + first_lines(list(dict.fromkeys(self._faults))), remedy)
 
     def _take_import(self, found: OutsideImport) -> None:
