@@ -28,7 +28,9 @@ def arrange(subject: Subject, uses: Mapping[Key, Sequence[Key]], order: str) -> 
     interface = dict.fromkeys(key for key in subject.interface if key in pieces and order != "author")
     glossary = dict.fromkeys(key for key, piece in pieces.items() if piece.kind == "library")
     # Chapters follow one interface word down before the next, so that the main job is told without a break.
-    keys = _top_down(list(interface), uses, first={} if order == "module" else interface) | dict.fromkeys(pieces)
+    main = subject.script.plan.main if subject.script and order != "author" else None
+    roots = [*interface, *(key for key, piece in pieces.items() if piece.kind == "module" and piece.module is main)]
+    keys = _top_down(roots, uses, first={} if order == "module" else interface) | dict.fromkeys(pieces)
     keys = {key: None for key in keys if key not in glossary} | glossary
     if order == "module":
         parts = _by_module(subject, keys, lambda piece: min((part.number for part in piece.statements), default=0))

@@ -331,3 +331,10 @@ def test_a_password_is_not_saved_with_a_document(write):
     with pytest.raises(JodError, match="holds a password"):
         jodpy.lit("PASSWORD", out="m.html", define=["PASSWORD=hunter2"], save="manual")
     assert "hunter2" not in Path("pyproject.toml").read_text()
+
+
+def test_a_job_that_is_a_module_is_told_from_its_main_block_down(write):
+    job = "RATE = 2\ndef cost(): return RATE\ndef main(): print(cost())\nif __name__ == '__main__':\n    main()\n"
+    jodpy.put(write({"job.py": job}))
+
+    assert written(main="job")[0].sections == ["job.main", "job.cost", "job.RATE", "job"]
