@@ -30,3 +30,10 @@ def test_a_password_from_the_environment_or_the_template_reaches_no_log(main, mo
     main("w: {commands: {a: {command: 'echo $DB_PASSWORD; echo mysql -uann -pWritten1 db'}}}", log=Path("log"))
     said = Path("log").read_text() + "".join(capfd.readouterr())
     assert (PASSWORD in said, "Written1" in said, Path("log").stat().st_mode & 0o077) == (False, False, 0)
+
+
+def test_a_short_password_is_masked_and_other_words_are_not(main, monkeypatch, capfd):
+    monkeypatch.setenv("DB_PASSWORD", "sa")
+    monkeypatch.setenv("USE_PASSWORD", "1")
+    main("w: {commands: {a: {command: 'echo 1 message: $DB_PASSWORD -p$DB_PASSWORD'}}}", log=Path("log"))
+    assert all("1 message: *** -p***\n" in said for said in (Path("log").read_text(), capfd.readouterr().out))

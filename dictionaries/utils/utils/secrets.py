@@ -10,8 +10,11 @@ from urllib.parse import unquote
 SECRET_NAME = re.compile(
     r"(?i)(passw|passphrase|secret(?!ar)|token(?!i[sz]|s\b)|credential|(api|access|private|account)[_-]?key"
     r"|(?<![a-z])(?!(?-i:^PWD$))(?<!first_)(?<!second_)(pass|pwd?|auth(?!_user$)|authorization|cookie)(?![a-z]))"
-    r"(?![a-z]*[_-](count|total|rate|limit|size|length|number|date|file|path|dir|sock|table|column|type|mode)$)"
+    r"(?![a-z]*[_-](count|total|rate|limit|size|length|number|date|days|ttl|timeout|port"
+    r"|file|path|dir|sock|table|column|type|mode)$)"
 )
+# A value that only turns something on or off, as in USE_PASSWORD=1.
+SWITCH_VALUE = re.compile(r"(?i)true|false|yes|no|on|off|[01]|")
 # In a URL: the password (up to the last @, as it may hold one), a token in place of a login, or a parameter.
 URL_SECRET = re.compile(
     r"://[^/:]*:((?:(?!://).)*)@|://([\w.~-]{20,})@"
@@ -36,13 +39,16 @@ WRITTEN_SECRET = re.compile(
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    """Replace each of the secrets in a text by stars.
+    """Replace each of the secrets in a text by stars. A short one is not looked for inside other words.
 
-    >>> mask("tiger was refused", ["tiger"])
-    '*** was refused'
+    >>> mask("tiger was refused", ["tiger"]), mask("same user, sa, as in -psa", ["sa"])
+    ('*** was refused', 'same user, ***, as in -p***')
     """
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = text.replace(secret, "***")
+        if len(secret) > 3:
+            text = text.replace(secret, "***")
+        elif secret in text:
+            text = re.sub(rf"(?:(?<![^\W_])|(?<=\s-\w)){re.escape(secret)}(?![^\W_])", "***", text)
     return text
 
 
@@ -83,17 +89,15 @@ def hide_secrets(text: str, known: Iterable[str] = ()) -> str:
 def named_secrets(name: str, value: str) -> list[str]:
     """List what to mask of a named value: all of it if the name is a secret's, or else the passwords written in it.
 
-    Values under four characters, and true and false, are left out: masking them would garble other text.
-
-    >>> named_secrets("API_KEY", "abcd"), named_secrets("db", "x://ann:" + "tiger@host"), named_secrets("pass", "1")
-    (['abcd'], ['tiger'], [])
+    >>> named_secrets("API_KEY", "ab"), named_secrets("db", "x://ann:" + "tiger@host"), named_secrets("pass", "1")
+    (['ab'], ['tiger'], [])
     """
     if SECRET_NAME.search(name):
         found = [value]
     else:
         found = [secret for word in value.split() if "://" in word for secret in url_secrets(word)]
         found += [secret for secret in map("".join, WRITTEN_SECRET.findall(value)) if not secret.startswith("$")]
-    return [secret for secret in dict.fromkeys(found) if len(secret) > 3 and secret.lower() not in ("true", "false")]
+    return [secret for secret in dict.fromkeys(found) if not SWITCH_VALUE.fullmatch(secret.strip())]
 
 
 class Secrets(set[str]):
