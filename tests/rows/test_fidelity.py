@@ -1,5 +1,6 @@
 """What a plug-in gives is what is written, and what is written is what is read back."""
 
+import atexit
 import gzip
 import json
 from pathlib import Path
@@ -116,6 +117,32 @@ def test_workers_save_a_plug_ins_files(plugin, feed):
     rows(name, "in.csv", "out.csv", 2)
     zipped = b"".join(gzip.decompress(file.read_bytes()) for file in Path().glob("*.gz"))
     assert sorted(map(int, Path("log").read_text().split())) == sorted(map(int, zipped.split())) == [*range(1, 41)]
+
+
+SAVED_AT_EXIT = """
+import atexit
+SEEN, LOG = [], open('log', 'a')
+@atexit.register
+def save(): LOG.write(''.join(SEEN))
+"""
+
+
+def test_each_worker_runs_the_plug_ins_exit_handlers_and_not_the_programs(plugin, feed, request):
+    feed(40)
+    name = plugin("SEEN.append(row['n'] + ' ')")
+    Path(name).write_text(SAVED_AT_EXIT + Path(name).read_text())
+    atexit.register(too_soon := Path("too-soon").touch)
+    request.addfinalizer(lambda: atexit.unregister(too_soon))
+    rows(name, "in.csv", "out.csv", 2)
+    assert sorted(map(int, Path("log").read_text().split())) == [*range(1, 41)]
+    assert not Path("too-soon").exists()
+
+
+def test_an_exit_handler_that_would_miss_what_the_workers_did_is_refused(feed):
+    feed(40)
+    Path("s.py").write_text(SAVED_AT_EXIT + "def transform(row): SEEN.append(row['n'])\n")
+    with pytest.raises(UserError, match="`save` would not see what the workers do to `SEEN`"):
+        pipeline("s.py", "in.csv", "out.csv", 2)
 
 
 def test_workers_save_a_pipelines_file_once(feed):

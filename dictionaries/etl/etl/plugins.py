@@ -27,6 +27,7 @@ from utils.secrets import redact_url
 from etl import rules
 from etl.foreign import start_command, start_ruby
 from etl.values import PLAIN_TYPES, BadRow
+from etl.worker_files import check_exit_handlers
 
 # Answers each of some rows, in order: with its new form, None to skip it, or a BadRow.
 Transform = Callable[[list[Any]], Iterable[Any]]
@@ -211,6 +212,7 @@ def _start_class(cls: type[EtlBase], file: str = "") -> Iterator[Transform]:
     if method is EtlBase.transform_row:  # a misspelt name would otherwise copy the rows unchanged
         raise UserError(f"class {cls.__name__} has no `transform_row` method", "Define `transform_row(self, row)`.")
     file = file or file_of(method)
+    check_exit_handlers([method, *vars(cls).values()])
     with users_code("the plug-in failed before the first row", file):
         plugin: Any = cls()
         refuse_unrun(plugin.before_action())

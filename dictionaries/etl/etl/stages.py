@@ -31,6 +31,7 @@ from etl.row_worker import in_stage
 from etl.rules import Rule, all_of, as_rule
 from etl.sources import read_records
 from etl.values import BadRow
+from etl.worker_files import check_exit_handlers
 
 # Whatever an extraction yields.
 Record = TypeVar("Record")
@@ -238,6 +239,7 @@ def _start_file(file: PythonFile, any_values: bool) -> Any:
 
 def _start_transform(transform: Callable[[Any], Any] | None, rules: Any, any_values: bool) -> Any:
     """Start a pipeline's `transform` and rules in a worker."""
+    check_exit_handlers([transform])
     if isinstance(rules, list | tuple):
         rules = all_of(*rules)
     checked = partial(_transform_and_check, transform, None if rules is None else as_rule(rules))

@@ -1,30 +1,75 @@
-"""Saves what a plug-in has written to files of its own, which a worker process would drop as it ends."""
+"""Ends a plug-in's worker as Python ends a program: its `atexit` handlers run, and its open files are saved."""
 
+import atexit
 import gc
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
+from os import PathLike
+from types import ModuleType
 from typing import Any
 
 from utils.errors import UserError
 from utils.parallel import Setup
 
+# By process id, the `atexit` handlers that a process had when it last started workers. Only a fork inherits this.
+_handlers_of: dict[int, list[Any]] = {}
+
 
 def saving_files(setup: Setup[Any, Any]) -> Setup[Any, Any]:
-    """Make a setup for worker processes that are about to start, which saves their files when they end."""
+    """Make a setup for worker processes that are about to start, which saves their work when they end."""
     _flush_plain(_files_being_written())  # or each worker would write its own copy of what is waiting
+    _handlers_of[os.getpid()] = _exit_handlers()
     return partial(_run_and_save, setup)
+
+
+def _exit_handlers() -> list[Any]:
+    """List the `atexit` handlers. Only `unregister` shows them, as it compares each with what it is given."""
+    handlers = []
+
+    class Onlooker:
+        def __eq__(self, handler: object) -> bool:
+            handlers.append(handler)
+            return False
+
+    atexit.unregister(Onlooker())  # type: ignore[arg-type]
+    return handlers
+
+
+def _variables_of(function: Any) -> set[tuple[int, str]]:
+    """Give the global variables that a function names, each with the identity of its module's namespace."""
+    names, namespace = (
+        getattr(getattr(function, "__code__", None), "co_names", ()),
+        getattr(function, "__globals__", {}),
+    )
+    values = {name: namespace[name] for name in names if name in namespace and not callable(namespace[name])}
+    return {(id(namespace), name) for name in values if not isinstance(values[name], ModuleType | PathLike | str)}
+
+
+def check_exit_handlers(functions: Iterable[object]) -> None:
+    """In a worker, refuse functions that share a variable with a handler of its parent, which sees no change."""
+    used = {variable for function in functions for variable in _variables_of(function)}
+    for handler in _handlers_of.get(os.getppid(), ()):
+        for _, name in sorted(used & _variables_of(handler)):
+            cause = f"the atexit handler `{handler.__name__}` would not see what the workers do to `{name}`"
+            raise UserError(cause, "Give `--workers 1`. A plug-in can instead register it in `before_action`.")
 
 
 @contextmanager
 def _run_and_save(setup: Setup[Any, Any]) -> Iterator[Any]:
-    """Enter a setup. Afterwards, close the files opened since, and flush those that the parent still has."""
+    """Enter a setup. Afterwards, run its exit handlers, close its files, and flush those that the parent still has."""
     inherited = _files_being_written()
+    if sys.version_info < (3, 13) and os.getppid() in _handlers_of:  # later Pythons do this after a fork
+        atexit._clear()
     try:
         with setup() as function:
             yield function
     finally:
+        with redirect_stdout(sys.stderr):
+            atexit._run_exitfuncs()
         own = sorted((file for file in _files_being_written() if file not in inherited), key=_wrapping_order)
         steps = [*(file.flush for file in own), *(file.close for file in own), partial(_flush_plain, inherited)]
         failures = []
