@@ -13,6 +13,7 @@ import duckdb
 import pytest
 from sql_engines import EVERY, TRANSACTIONAL, on
 from sqlsteps.backend import Backend
+from sqlsteps.processor import SqlProcessor
 from sqlsteps.running import run_sql_job
 from utils.errors import UserError
 
@@ -306,6 +307,47 @@ def test_a_dry_run_sees_its_own_actions_even_after_an_error(db):
 
     assert db.run(job, {"stumble": stumble}, dry_run=True).variables == {"n": "1"}
     assert not db.has("t")
+
+
+@on("duckdb", "postgres")
+def test_a_dry_run_leaves_sequences_as_they_were(db):
+    db.query("create schema dw; create sequence dw.ids; create sequence other start 10 increment by 5")
+    db.query("create table t (id int default nextval('dw.ids'), n int); insert into t (n) values (0)")
+    job = """-- target=action.fill
+        insert into t (n) values (1), (2)
+        -- target=temp.drawn
+        select nextval('other') as n
+        -- target=variables
+        select (select max(id) from t) as id, n from drawn
+        """
+    with Backend(db.target) as backend:
+        (dry := SqlProcessor(backend, job)).run(dry_run=True, report=False)
+        assert dry.variables == {"id": "3", "n": "10"}
+        assert tuple(backend.exec_sql("select nextval('dw.ids') as a, nextval('other') as b").first()) == (2, 10)
+
+
+@on("postgres")
+def test_a_dry_run_follows_triggers_to_sequences_and_locks_no_others(db):
+    db.query("""
+        create table t (id int generated always as identity, n int);
+        create table log (id serial); create table u (id serial);
+        create function note() returns trigger
+            as $$ begin insert into log default values; return new; end $$ language plpgsql;
+        create trigger noted after insert on t for each row execute function note()
+        """)
+    job = (
+        "-- target=log.u\nselect * from u\n-- target=action.a\ninsert into t (n) values (1)\n-- target=func.meanwhile()"
+    )
+    db.run(job, {"meanwhile": lambda: db.query("set lock_timeout = 5000; insert into u default values")}, dry_run=True)
+    assert db.query("select sequencename from pg_sequences where last_value is not null") == [("u_id_seq",)]
+
+
+@on("postgres")
+def test_a_dry_run_leaves_out_what_would_advance_the_sequence_of_another_role(db):
+    db.query("create table t (id serial); grant all on t, t_id_seq to pg_monitor")
+    done = db.run("-- target=action.a\nset role pg_monitor; insert into t default values", dry_run=True)
+    assert "1 statement left out" in str(done.reports[0].messages)
+    assert db.query("select nextval('t_id_seq')") == [(1,)]
 
 
 @on(*EVERY)

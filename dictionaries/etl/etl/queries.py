@@ -79,8 +79,12 @@ def duckdb_cursor(db: Database, sql: str) -> tuple[Any, Parsers]:
     """Start a query in DuckDB, asking for text where the driver is not exact. Give it, and those columns' parsers."""
     if len(statements := split_statements(sql)) != 1 or not only_reads(statements[0]):
         return db.connection.execute(sql), {}
-    relation, parsers, selected = db.connection.sql(sql), {}, []
-    for index, (name, kind) in enumerate(zip(relation.columns, map(str, relation.types), strict=True)):
+    try:  # the driver's `sql` would also give the types, but it starts the query, and so draws on its sequences
+        columns = db.connection.execute(f"DESCRIBE {statements[0]}").fetchall()
+    except db.driver_error:
+        return db.connection.execute(sql), {}  # which fails with the line and column of the mistake
+    parsers, selected = {}, []
+    for index, (name, kind, *_) in enumerate(columns):
         holds_text_type = "INTERVAL" in kind or "_NS" in kind  # in a list or a struct
         if parser := DUCKDB_TEXT_TYPES.get(kind, str if holds_text_type else None):
             parsers[index] = parser

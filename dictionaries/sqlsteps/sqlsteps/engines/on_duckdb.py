@@ -54,6 +54,7 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews, DuckDb):
     def __init__(self, connection: Any, release: Release = None) -> None:
         super().__init__(connection, release)
         self.dry_run_writes: list[str] = []
+        self.sequences: dict[str, int] = {}  # the next value of each, when the dry run began
         self.macros: dict[str, bool] = {}  # those that the job has named, and whether they were made for it
 
     @classmethod
@@ -68,10 +69,6 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews, DuckDb):
         if not only_reads(sql):
             return self.send(sql, limit)
         with self._keeping_dry_run(), self.errors():
-            try:
-                self.connection.sql(sql)
-            except self.driver_error:
-                return super().send(sql, limit)  # which fails with the line and column of the mistake
             cursor, parsers = duckdb_cursor(self, sql)
             names, rows = fetched(cursor, limit)
         return QueryResult(names, [parsed_row(row, parsers) for row in rows])
@@ -97,7 +94,22 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews, DuckDb):
         if self.borrowed_transaction:
             raise UserError("a dry run on DuckDB needs a transaction of its own", "Commit or roll back first.")
         self.dry_run_writes.clear()
+        self.sequences = self._next_values()
         super().begin_dry_run()
+
+    def end_dry_run(self) -> None:
+        """A rollback leaves sequences advanced, so set them back, unless another connection may have drawn on them."""
+        super().end_dry_run()
+        before, self.sequences = self.sequences, {}
+        if before and self.first_column("from duckdb_connection_count()") == [1]:
+            for name, value in self._next_values().items():
+                if before.get(name, value) != value:
+                    self.send(f"select setval({self.dialect.literal(name)}, {before[name]}, false)")
+
+    def _next_values(self) -> dict[str, int]:
+        value = r"regexp_extract(sql, 'START (-?\d+) \D*$', 1)::bigint"
+        found = self.send(f"select {value}, database_name, schema_name, sequence_name from duckdb_sequences()")
+        return {".".join(map(quote_name, name)): value for value, *name in found.rows}
 
     def prepared(self, sql: str) -> str:
         for name in DUCKDB_MACROS:

@@ -16,6 +16,7 @@ from etl.sql import code_words, limited, scan_sql
 from utils.errors import UserError
 
 from sqlsteps.engines.base import TableWrite
+from sqlsteps.engines.postgres_sequences import PostgresSequences
 from sqlsteps.engines.transactional import TransactionalEngine
 
 # The SQL functions that a job may use without defining them. `{crypto}` is the schema of pgcrypto.
@@ -254,7 +255,7 @@ class PostgresPartitions(TransactionalEngine, Postgresql):
             self.send(f"create table {self.table_sql(child)} partition of {self.table_sql(table)} {bounds}")
 
 
-class PostgresEngine(PostgresFunctions, PostgresPartitions):
+class PostgresEngine(PostgresFunctions, PostgresPartitions, PostgresSequences):
     """Jobs on PostgreSQL, whose temp views hold on to their sources by themselves."""
 
     def __init__(self, connection: Any, release: Release = None) -> None:
