@@ -169,9 +169,9 @@ class Entry:
         """A field that is a mapping, as written. A missing field is empty."""
         return mapping_of(self.fields.get(name), f"`{name}`")
 
-    def texts(self, name: str, as_paths: bool = True) -> dict[str, str]:
-        """A field that is a mapping of texts, each filled as `path` or `text` does it."""
-        texts = {key: joined(self.pieces(value, as_paths), as_paths) for key, value in self.mapping(name).items()}
+    def texts(self, name: str, trim: bool = True) -> dict[str, str]:
+        """A field that is a mapping of texts, whose tags must each find a value."""
+        texts = {key: joined(self.pieces(value), trim) for key, value in self.mapping(name).items()}
         self.console.secrets.notice("", texts)
         return texts
 

@@ -59,7 +59,7 @@ def _test_passes(entry: Entry) -> bool:
 def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     """Run an entry's command, and fill in its results and its var."""
     script, var = entry.shell("command"), entry.path("var")
-    env = None if entry.fields.get("env") is None else entry.texts("env", as_paths=False)
+    env = None if entry.fields.get("env") is None else entry.texts("env", trim=False)
     show = not SECRET_NAME.search(var)
     cwd, timeout = entry.optional_path("cwd"), entry.number("timeout") or None
     done = entry.executor.exec(script, cwd=cwd, env=env, show=show, capture=bool(var), check=False, timeout=timeout)
