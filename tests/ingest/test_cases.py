@@ -40,7 +40,7 @@ def run(arguments, url):
     sources, *given = (part.strip("\0").split("\0") for part in "\0".join(arguments).split("--"))
     options = {}
     for name, *values in given:
-        is_list = name in ("null", "type", "rename", "optional", "key", "ignore")
+        is_list = name in ("null", "type", "rename", "optional", "key", "ignore", "not-data", "is-data")
         value = values if is_list else not values or (int(values[0]) if values[0].isdigit() else values[0])
         options[name.replace("-", "_")] = value
     try:

@@ -1,3 +1,4 @@
+import os
 import random
 import re
 import zipfile
@@ -111,6 +112,30 @@ def test_a_merged_file_may_return_to_an_earlier_version(url, stored):
         Path("prices.csv").write_text(f"id,price\n1,{price}\n")
         ingest("prices.csv", table="t", db=url, key=["id"])
         assert stored()[1] == [f"1|{price}"]
+
+
+def monthly_prices():
+    for price, month in enumerate(["jan", "feb", "mar", "apr"], 1):
+        Path(f"{month}.csv").write_text(f"id,price\n1,{price}\n")
+        os.utime(f"{month}.csv", (1e9, 1e9 + price * 86400))
+
+
+def test_files_with_no_dates_in_their_names_are_merged_in_the_order_that_is_stated(url, stored):
+    monthly_prices()
+    with pytest.raises(UserError, match="--order time"):
+        ingest("*.csv", table="t", db=url, key=["id"])
+    ingest("*.csv", table="t", db=url, order="time", again=True)
+    assert stored()[1] == ["1|4"]
+    Path("may.csv").write_text("id,price\n1,5\n")
+    assert (ingest("*.csv", table="t", db=url).files, stored()[1]) == (1, ["1|5"])
+
+
+def test_an_older_file_does_not_undo_a_newer_one(url, stored):
+    monthly_prices()
+    ingest("feb.csv", table="t", db=url, key=["id"])
+    with pytest.raises(UserError, match=r"feb\.csv is loaded and was modified later"):
+        ingest("jan.csv", table="t", db=url)
+    assert stored()[1] == ["1|2"]
 
 
 def test_ordinary_days_have_neither_totals_nor_repeats():

@@ -87,7 +87,7 @@ def settle_report(
         options.get("total_row"), is_shared(reading, "total_row"), {} if total_looks is None else total_looks
     )
     settle_totals(spool, answer, has_footer)
-    settle_headings(spool, options.get("headings"), opening, is_shared(reading, "headings"))
+    settle_headings(spool, options.get("headings"), opening, reading)
 
 
 def typing_policy(source: Source) -> Policy:

@@ -1,13 +1,14 @@
 """Finds the rows that divide a report into sections: headings, and the header of another table."""
 
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby, pairwise
 from typing import Any, NamedTuple
 
 from utils.errors import UserError
+from utils.options import Reading, names_row, row_pattern
 
 from etl.cells import Cells, compact, name_key
-from etl.shapes import cell_class
+from etl.shapes import cell_class, first_value
 from etl.spool import Spool, shown_row
 from etl.survey import NULL_MARKERS
 from etl.values import as_text
@@ -113,22 +114,45 @@ def with_column(cells: Cells, name: str, values: Sequence[str]) -> Cells:
     return Cells([*cells.names, name][: max(len(names), at + 1)], compact(rows), cells.lines(), cells.rejects)
 
 
-def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow], is_shared: bool) -> None:
-    """Refuse a source's headings, keep them as rows, drop them, or move them to the column that is named.
-
-    If the option `is_shared` with other files, this one must show that it has headings, as by starting with one.
-    """
+def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow], reading: Reading) -> None:
+    """Refuse a source's headings, keep them as rows, drop them, or move them to the column that is named."""
     if headings == "keep" or len(spool.parts[0].forms) < 2:
         return
     if headings:
-        starts_with_heading = any(row.lone_column is not None for row in opening[:1])
-        move_headings(spool, headings, is_in_doubt=is_shared and not (starts_with_heading or first_heading(opening)))
+        has_sections = any(row.lone_column is not None for row in opening[:1]) or bool(first_heading(opening))
+        move_headings(spool, headings, set(heading_lines(spool, has_sections, reading)))
     else:
         check_sections(spool, opening)
 
 
-def move_headings(spool: Spool, column: str, is_in_doubt: bool) -> None:
-    """Take out each row that has only one value, and put that in a column of the rows below, unless it is `drop`.
+def heading_lines(spool: Spool, has_sections: bool, reading: Reading) -> Iterator[int]:
+    """Yield the line of each row that has only one value, but ask about one that may be data with missing values."""
+    cells = (part.cells() for part in spool.parts)
+    rows = chain.from_iterable(map(report_row, some.lines(), some.lists()) for some in cells)
+    kinds, items = set[str](), set[str]()  # the classes of the headings so far, and the data's first values
+    for row, below in pairwise(chain(rows, [None])):
+        assert row is not None
+        at = row.lone_column
+        if at is None or names_row(reading.get("is_data"), texts := [as_text(row.values[at]).strip()]):
+            items.add(first_value(row.values))
+            continue
+        heads_nothing = below is None or (below.lone_column is not None and below.lone_column <= at)
+        is_like_data = texts[0] in items or (bool(kinds) and row.classes[at] not in kinds)
+        if (heads_nothing or is_like_data or not has_sections) and not names_row(reading.get("not_data"), texts):
+            remedy = (
+                f"If it is a heading, add `--not-data {row_pattern(texts)}`."
+                f" If it is data, add `--is-data {row_pattern(texts)}`."
+                " If this file has no headings, load it by itself, with `--headings keep`."
+            )
+            cause = f"{shown_row(row.values)} could be a heading, or a row with missing values"
+            raise UserError(cause, remedy, spool.at(row.line))
+        has_sections = True
+        kinds.add(row.classes[at])
+        yield row.line
+
+
+def move_headings(spool: Spool, column: str, headings: set[int]) -> None:
+    """Take out the headings on some lines, and put each in a column of the rows below, unless that is `drop`.
 
     Where that column has no headings, but a label on the first row of each group, the label is copied down.
     """
@@ -138,11 +162,7 @@ def move_headings(spool: Spool, column: str, is_in_doubt: bool) -> None:
         named = [at for at, name in enumerate(cells.names) if name_key(name) == name_key(column)]
         for row in map(report_row, cells.lines(), cells.lists()):
             label = next((as_text(row.values[at]) for at in named if row.classes[at]), label)
-            if (at := row.lone_column) is not None:
-                if is_in_doubt:
-                    cause = f"other files have headings, but {shown_row(row.values)} may be a row with missing values"
-                    remedy = "Load this file by itself, with --headings; `--headings keep` if this is data."
-                    raise UserError(cause, remedy, spool.at(row.line))
+            if row.line in headings and (at := row.lone_column) is not None:
                 current = {outer: text for outer, text in current.items() if outer < at}
                 current[at] = as_text(row.values[at]).strip()
                 lines.add(row.line)

@@ -24,9 +24,9 @@ from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.overlaps import Appender, Repeats
 from etl.pieces import Source
-from etl.sources import local_file, matching_locations, name_order, open_sources
+from etl.sources import local_file, matching_locations, open_sources
 from etl.spool import Intake, Spool
-from etl.versions import check_order, check_return, newest_versions
+from etl.versions import Order, check_age, check_order, check_return, modified_time, newest_versions, oldest_first
 
 # The options that are not remembered.
 FOR_ONE_RUN = ("max_rejects", "_shared")
@@ -39,9 +39,11 @@ class IngestOptions(FileOptions, total=False):
 
     Attributes:
         repeats: what to do with rows that the table holds already (default: refuse)
+        order: with a key, how the files go from oldest to newest, if their names have no dates
     """
 
     repeats: Repeats | None
+    order: Order | None
 
 
 class Ingested(NamedTuple):
@@ -82,14 +84,13 @@ def ingest(
     stated_kinds(options)
     if not (locations := [match for source in sources for match in matching_locations(str(source))]):
         raise UserError("there is nothing to load", "Name a file, a pattern or a URL.")
-    if locations == sorted(locations):  # as a shell lists them, with p_10 before p_9
-        locations.sort(key=name_order)
     if database_file(db) == "":
         raise UserError("a database in memory would be lost when the run ends", "Name its file after ///.", db)
     given = cast(IngestOptions, {name: value for name, value in options.items() if value is not None})
     with exit_on_signals(), connect(db) as database:
         if database.engine == "postgresql":  # the others let only one process write
             database.execute("SELECT pg_advisory_lock(hashtext('etl ingest'))")
+        locations = oldest_first(locations, given.get("order", recall(database, table).options.get("order")) or None)
         return Run(database, table, locations, for_files(given, len(locations)), again, new_run_id()).load_all()
 
 
@@ -109,7 +110,9 @@ def with_recalled(options: IngestOptions, recalled: dict[str, Any]) -> IngestOpt
     shared |= {"encoding"} if options.get("encoding") == recalled.get("encoding") else set()
     shared |= {"total_row"} if options.get("total_row") == recalled.get("total_row") == "drop" else set()
     both: dict[str, Any] = {**recalled, **options, "_shared": shared}
-    for name in {"ignore", "null", "optional", "rename", "type"} & recalled.keys() & options.keys():
+    for name in (
+        {"ignore", "is_data", "not_data", "null", "optional", "rename", "type"} & recalled.keys() & options.keys()
+    ):
         items = [*recalled[name], *both[name]] if all(both[name]) else []
         pairs = named_values(items, f"--{name}") if name in ("rename", "type") else None
         both[name] = list(map("=".join, pairs.items()) if pairs else dict.fromkeys(items))
@@ -176,7 +179,8 @@ class Run(NamedTuple):
         with audited(self.db, self.run_id, "ingest", place, atomic=True) as entry, local_file(location) as path:
             entry.checksum = "" if format_of(path) == "table" else file_checksum(Path(path))
             memory = recall(self.db, self.table)
-            attempt = Attempt(self, with_recalled(self.options, memory.options), memory, entry, remarks.append, [])
+            options = with_recalled(self.options, memory.options)
+            attempt = Attempt(self, options, memory, entry, remarks.append, [], modified_time(location))
             is_new = attempt.load_file(path, place)
             entry.detail = ("" if is_new else "already loaded\n") + "\n".join(remarks[:100])
         for remark in remarks:
@@ -193,12 +197,13 @@ class Attempt(NamedTuple):
     entry: AuditEntry
     note: Note
     updates: list[int]  # how many rows each source has updated by their key
+    modified: float
 
     def record(self, place: str, checksum: str = "", is_zip: bool = False) -> LoadedFile:
         """Start a file's row in the table of loads. A zip's member that was ignored before may be wanted now."""
         ignored = self.options.get("ignore") or () if is_zip else ()
         part = " ".join(filter(None, [self.options.get("sheet") or self.options.get("records"), *ignored]))
-        return LoadedFile(place, checksum, part, "", 0, self.run.run_id, utc_now())
+        return LoadedFile(place, checksum, part, "", 0, self.run.run_id, utc_now(), self.modified)
 
     def load_file(self, path: str, place: str) -> bool:
         """Load each source in a file, unless the same bytes are loaded already. Tell whether any had new rows."""
@@ -258,7 +263,7 @@ class Attempt(NamedTuple):
             self.note(account(spool, loaded))
         if old_count is not None and (updated := old_count + loaded.rows - run.db.row_count(run.table)):
             self.updates.append(updated)
-            check_order(record.file, [file.file for file in earlier])
+            self.check_update(record, earlier)
         save_rejects(run.db, run.table, run.run_id, spool, loaded.rejects, self.note)
         record_load(run.db, run.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
@@ -266,6 +271,16 @@ class Attempt(NamedTuple):
         entry.rows_rejected += len(loaded.rejects)
         entry.rows_skipped += spool.skipped
         return is_new
+
+    def check_update(self, record: LoadedFile, earlier: Sequence[LoadedFile]) -> None:
+        """Refuse a source that has updated rows, unless it is newer than those that were loaded before it."""
+        run, order = self.run, self.options.get("order") or None
+        places = set(map(redact_url, run.locations))
+        loads = [file for file in newest_versions(loaded_files(run.db, run.table)) if file.row_count]
+        if run.again:  # then the later files have yet to take their turn
+            loads = [file for file in loads if file.run_id == run.run_id]
+        check_order(record, [file for file in loads if {file.file, file.file.partition(": ")[0]} & places], order)
+        check_age(record, [file for file in earlier if file.row_count], order)
 
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:

@@ -48,6 +48,7 @@ class LoadedFile(NamedTuple):
     row_count: int
     run_id: str
     loaded: str
+    modified: float = 0  # the file's own time, if it is local
 
 
 def table_key(table: str) -> str:
@@ -105,7 +106,8 @@ def loaded_files(db: Database, table: str) -> list[LoadedFile]:
 
 def record_load(db: Database, table: str, file: LoadedFile) -> None:
     """Enter a file in the table of loads."""
-    columns = ", ".join(f"{name} {'BIGINT' if name == 'row_count' else 'TEXT'}" for name in file._fields)
+    types = {"row_count": "BIGINT", "modified": "DOUBLE PRECISION"}
+    columns = ", ".join(f"{name} {types.get(name, 'TEXT')}" for name in file._fields)
     db.execute(f"CREATE TABLE IF NOT EXISTS {LOADS_TABLE} (table_name TEXT, {columns})")
     values = [table_key(table), *map(storable, file)]
     db.execute(f"INSERT INTO {LOADS_TABLE} VALUES ({', '.join([db.mark] * len(values))})", values)

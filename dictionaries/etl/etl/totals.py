@@ -8,11 +8,13 @@ from itertools import product, takewhile
 from typing import Any, NamedTuple
 
 from utils.errors import UserError
+from utils.options import row_pattern
 
 from etl.reports import PlacedRow, Report, RowPlace, placed_rows
 from etl.shapes import (
     Shape,
     cell_class,
+    first_value,
     has_balance_label,
     have_labels,
     look_of,
@@ -101,7 +103,8 @@ def check_notes(spool: Spool, notes: Sequence[RowPlace]) -> None:
     """Ask whether some last rows are notes, unless they only lack one value, which is nothing unusual."""
     row = dict(placed_rows(spool, [notes[0][0]]))[notes[0]]
     if len(row) > 2 or starts_with_summary(row):
-        remedy = f"If it is a note, give `--footer-lines {len(notes)}`. If it is data, give `--footer-lines 0`."
+        label = "" if " " in first_value(row) else f" and `--not-data {row_pattern([first_value(row)])}`"
+        remedy = f"If it is a note, give `--footer-lines {len(notes)}`{label}. If it is data, give `--footer-lines 0`."
         raise UserError("this row has only some words in its first column", remedy, spool.at(notes[-1][1]))
 
 

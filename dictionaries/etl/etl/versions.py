@@ -1,7 +1,9 @@
 """Keeps an old file from undoing what a newer one has merged into a table by its key."""
 
+import os
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from utils.dates import date_readings
 from utils.errors import UserError
@@ -9,6 +11,15 @@ from utils.errors import UserError
 from etl.memory import LoadedFile
 from etl.sources import name_order
 
+# What the user says puts files in order of age.
+Order = Literal["name", "time", "listed"]
+
+# Files whose times are this close may have been copied together, in any order.
+COPY_SECONDS = 60
+# A date in a file's name that starts with its year, and may have a time.
+YEAR_FIRST = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])(?:[-_.T ]?(\d\d[-_.:]?\d\d[-_.:\d]*))?(?!\d)"
+)
 # A date in a file's name that ends with its year, and so does not sort.
 YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-_.]?(\d\d?)[-_.]?((?:19|20)\d\d)(?!\d)")
 
@@ -27,28 +38,74 @@ def check_return(new: LoadedFile, twins: Sequence[LoadedFile], earlier: Sequence
         raise UserError(cause, "If they hold again, load it with --again. If it is an old copy, remove it.", new.file)
 
 
-def time_orders(name: str) -> dict[str, list[str | int]]:
-    """Give the key that sorts a name by age, if a date in it has the day first and if it has the month first."""
-    found = YEAR_LAST.search(name)
-    days = found and date_readings(found[1], found[2], found[3], "-")
-    if not (found and days):
-        return dict.fromkeys(("dmy", "mdy"), name_order(name))
-    return {order: name_order(name.replace(found[0], day)) for order, day in days.items()}
+def named_days(name: str) -> dict[str, str]:
+    """Read the date in a file's name, once with the day before the month and once with it after.
 
-
-def newer_names(name: str, others: Sequence[str]) -> list[str]:
-    """List the names that differ from one only in their numbers, and may be those of later files.
-
-    >>> newer_names("p_9.csv", ["p_10.csv", "start.csv"]), newer_names("01-02-2021.csv", ["31-01-2021.csv"])
-    (['p_10.csv'], [])
+    >>> named_days("in/p_20210430.csv")["mdy"], named_days("31-01-2021.csv"), named_days("p_9.csv")
+    ('2021-04-30', {'dmy': '2021-01-31'}, {})
     """
-    keys = {other: time_orders(other) for other in [name, *others] if name_order(other)[::2] == name_order(name)[::2]}
-    orders = [order for order in ("dmy", "mdy") if all(order in found for found in keys.values())]
-    return [other for other in keys if any(keys[other][order] > keys[name][order] for order in orders)]
+    name = re.split(r"[/\\]", name)[-1]
+    if found := YEAR_FIRST.search(name):
+        return dict.fromkeys(("dmy", "mdy"), "-".join(filter(None, found.groups())))
+    found = YEAR_LAST.search(name)
+    days = date_readings(found[1], found[2], found[3], "-") if found else {}
+    return {order: day for order, day in days.items() if order in ("dmy", "mdy")}
 
 
-def check_order(name: str, loaded: Sequence[str]) -> None:
-    """Refuse a file that updates rows, if one that is loaded may be newer to judge by its name."""
-    if newer := newer_names(name, loaded):
-        remedy = f"If it is the newer one, load it with --again. Otherwise do that, and then the same with {newer[-1]}."
-        raise UserError(f"it would update rows, though {newer[-1]} is loaded and comes after it by name", remedy, name)
+def by_dates(one: str, other: str) -> set[bool]:
+    """Tell whether a name has an earlier date than another, for each way to read both. Equal dates tell nothing."""
+    ours, theirs = named_days(one), named_days(other)
+    return {ours[order] < theirs[order] for order in ours.keys() & theirs.keys() if ours[order] != theirs[order]}
+
+
+def modified_time(location: str) -> float:
+    """Give the time at which a local file was last changed, or 0 for any other source."""
+    return os.path.getmtime(location) if os.path.isfile(location) else 0
+
+
+def oldest_first(locations: list[str], order: Order | None) -> list[str]:
+    """Sort files by their times, or else by the dates or numbers in their names, unless the user has ordered them."""
+    if order == "time":
+        return sorted(locations, key=modified_time)
+    if order == "listed" or (not order and locations not in (sorted(locations), sorted(locations, key=name_order))):
+        return locations
+    days = {location: named_days(location) for location in locations}
+    shared = next((way for way in ("dmy", "mdy") if all(way in found for found in days.values())), "")
+    return sorted(locations, key=lambda location: (days[location].get(shared, ""), name_order(location)))
+
+
+def why_older(new: LoadedFile, old: LoadedFile, order: Order | None) -> str:
+    """Say what suggests that a file is older than one that is loaded, if anything does."""
+    if order != "time" and (answers := by_dates(new.file, old.file)):
+        return "has a later date in its name" if True in answers else ""
+    ours, theirs = name_order(new.file), name_order(old.file)
+    if order != "time" and ours[::2] == theirs[::2] and ours < theirs:
+        return "has a higher number in its name"
+    slack = 0 if order else COPY_SECONDS
+    return "was modified later" if order in (None, "time") and 0 < new.modified < old.modified - slack else ""
+
+
+def check_age(new: LoadedFile, loaded: Sequence[LoadedFile], order: Order | None) -> None:
+    """Refuse a file that updates rows, if one that is loaded may be newer."""
+    for old in reversed(loaded):
+        if why := why_older(new, old, order):
+            remedy = (
+                f"If it is the newer one, load it with --again. Otherwise do that, and then the same with {old.file}."
+            )
+            raise UserError(f"it would update rows, though {old.file} is loaded and {why}", remedy, new.file)
+
+
+def check_order(new: LoadedFile, others: Sequence[LoadedFile], order: Order | None) -> None:
+    """Refuse a file that updates rows, if nothing says whether it is newer than the others that came with it."""
+    for other in others:
+        is_told = (
+            other.modified != new.modified if order == "time" else order or len(by_dates(other.file, new.file)) == 1
+        )
+        if other.file != new.file and not is_told:
+            remedy = (
+                "Say how the files go from oldest to newest: `--order name`, `--order time` (when they were modified)"
+                " or `--order listed`. Add --again, so that those that are loaded take their turn too."
+            )
+            raise UserError(
+                f"it would update rows, and it is unclear if it is newer than {other.file}", remedy, new.file
+            )

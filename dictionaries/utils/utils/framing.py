@@ -9,7 +9,7 @@ from typing import NamedTuple
 from utils.dates import moment_readings
 from utils.errors import UserError
 from utils.numerals import number_readings
-from utils.options import TextOptions, comma_list, is_shared, meant_for_others
+from utils.options import TextOptions, comma_list, is_shared, meant_for_others, names_row, row_pattern
 from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank
 
 # A row, after the line on which it starts.
@@ -267,29 +267,28 @@ def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOption
         return start
     filled = [index for index, row in enumerate(rows) if not is_blank(row)]
     start = [0, *filled, len(rows)][max(len(filled) + 1 - count, 0)]
-    if is_shared(options, "footer_lines"):
-        table = [row for row in rows[:start] if not is_blank(row)]
-        for line, row in numbered[start:]:
-            is_alike = fits_among(row, table) if table else filled_width(row) >= min(layout.width, 2)
-            if is_alike and not is_blank(row):
-                raise meant_for_others("a note", "--footer-lines; 0 if it has no notes", layout.at(line))
+    if count and start < len(rows):  # if the footer is missing or short, a row of data takes its first line's place
+        line, row = numbered[start := next((index for index in filled if index >= start), start)]
+        if may_be_data(row, rows[:start], layout) and not names_row(options.get("not_data"), row):
+            cause = f"the footer would start here, but {layout.delimiter.join(row)[:200]!r} could be data"
+            remedy = (
+                f"If it is a note, add `--not-data {row_pattern(row)}`."
+                " If this file has no notes, load it by itself, with `--footer-lines 0`."
+            )
+            raise layout.error(line, cause, remedy)
     return start
 
 
-def fits_among(row: list[str], table: list[list[str]]) -> bool:
-    """Tell whether a row is as wide as one of a table's, and has what that has in each field that both fill.
-
-    >>> fits_among(["Jam", "", "5"], [["Tea", "2", "4"]]), fits_among(["Printed by Ann", "", ""], [["Tea", "2", "4"]])
-    (True, False)
-    """
-    classes = {at: field_class(field) for at, field in enumerate(row) if field.strip()}
-
-    def is_alike(other: list[str]) -> bool:
-        if filled_width(row) == 1 < filled_width(other):
-            return False
-        return all(kind == field_class(other[at]) or not other[at].strip() for at, kind in classes.items())
-
-    return any(is_alike(other) for other in table if len(other) == len(row))
+def may_be_data(row: list[str], above: list[list[str]], layout: Layout) -> bool:
+    """Tell whether a row could belong to the table above it. It need not be like those rows, as it may be a bad one."""
+    table = [other for other in above if not is_blank(other)]
+    is_set_off = bool(table) and above[: len(table)] == table != above
+    if is_blank(row) or is_remark(row) or (is_set_off and not is_like(row, table)):
+        return False
+    if len(row) == 1 < layout.width and not layout.pads:
+        return False
+    is_note = is_sentence(row, layout.width) or (filled_width(row) > 1 and " " in row[0].strip() and is_prose(row))
+    return not is_note or any(map(is_prose, table))
 
 
 def footer_start(rows: list[list[str]], width: int) -> int:

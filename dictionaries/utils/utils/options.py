@@ -1,8 +1,11 @@
 """The options that say how a file is written. Every command that reads files takes the same ones."""
 
+import glob
 import json
 import re
+import shlex
 from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from utils.errors import UserError
@@ -20,6 +23,7 @@ class TextOptions(TypedDict, total=False):
         header_line: the line of the header; all above it is left out
         header_rows: how many rows the header has; their names are joined
         footer_lines: how many of the last lines are notes, not counting blank ones
+        not_data: a value, or a pattern, that marks a footer's first line or a heading though it looks like data
         columns: the columns' names, with commas between, for a file with no header
         short_rows: what to do with a row that has too few fields (default: refuse)
     """
@@ -32,6 +36,7 @@ class TextOptions(TypedDict, total=False):
     header_line: int | None
     header_rows: int | None
     footer_lines: int | None
+    not_data: list[str] | None
     columns: str | None
     short_rows: Literal["refuse", "pad"] | None
     _shared: Collection[str]  # the options that were not given for this file alone, and so may not suit it
@@ -46,6 +51,7 @@ class Reading(TextOptions, total=False):
         records: the path to the records in JSON or XML, such as data/items
         widths: the widths of fixed columns, with commas between
         ignore: patterns of a zip's files that are not data, such as README*
+        is_data: the value, or a pattern, of a row that has only one and yet is no heading
     """
 
     sheet: str | None
@@ -53,6 +59,7 @@ class Reading(TextOptions, total=False):
     records: str | None
     widths: str | None
     ignore: list[str] | None
+    is_data: list[str] | None
 
 
 class Spellings(TypedDict, total=False):
@@ -95,6 +102,26 @@ def meant_for_others(what: str, option: str, place: str) -> UserError:
     return UserError(cause, f"Load this file by itself, with {option}.", place)
 
 
+def names_row(patterns: Iterable[str] | None, values: Iterable[str]) -> bool:
+    """Tell whether a pattern of `not_data` or `is_data` matches one of a row's values.
+
+    >>> names_row(["TRL*"], ["TRL002", "7"]), names_row(["Total"], ["Total Wine", "7"])
+    (True, False)
+    """
+    texts = [text for value in values if (text := value.strip(' \t"'))]
+    return any(fnmatchcase(text, pattern) for pattern in patterns or () for text in texts)
+
+
+def row_pattern(values: Iterable[str]) -> str:
+    """Write, for a command line, a pattern that names a row: its first value with letters, if it has one.
+
+    >>> row_pattern(["9", "All shops", "7"])
+    "'All shops'"
+    """
+    texts = [text for value in values if (text := value.strip(' \t"'))]
+    return shlex.quote(glob.escape(min(texts, key=lambda text: not re.search(r"[^\W\d]", text), default="")))
+
+
 def comma_list(text: str | None) -> list[str]:
     """Split an option's value at its commas.
 
@@ -131,7 +158,7 @@ def as_settings(remedy: str, equals: str = " = ") -> str:
         if not value:
             return f"`{name}`"
         text = json.dumps(value.strip("'"), ensure_ascii=False)
-        is_list = name in ("null", "type", "rename", "optional", "key", "ignore")
+        is_list = name in ("null", "type", "rename", "optional", "key", "ignore", "not_data", "is_data")
         return f"`{name}{equals}{f'[{text}]' if is_list else value if value.isdigit() else text}`"
 
     return re.sub(r"`--([a-z-]+) ([^`]+)`|`?--([a-z][a-z-]+)`?", setting, remedy)

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, get_args, get_origin
 
-from etl.file_loading import FileOptions
-from etl.ingesting import ingest
+from etl.ingesting import IngestOptions, ingest
 from etl.row_job import transform_rows
 from etl.row_options import RowOptions
 from utils.errors import UserError
@@ -19,7 +18,7 @@ from flows.values import text_of
 # The options of `jod run rows` that are keys of an entry, with their types.
 ROW_OPTIONS = {name: kind for name, kind in RowOptions.__annotations__.items() if not name.startswith("_")}
 # The same for `jod run ingest`.
-INGEST_OPTIONS = {name: kind for name, kind in FileOptions.__annotations__.items() if not name.startswith("_")}
+INGEST_OPTIONS = {name: kind for name, kind in IngestOptions.__annotations__.items() if not name.startswith("_")}
 
 
 def _check_options(entry: Entry, types: Mapping[str, Any]) -> None:

@@ -243,7 +243,10 @@ def test_whatever_is_left_out_is_shown(text, shown, capsys):
 
 
 def test_short_rows_are_padded_and_notes_are_counted_when_told():
-    assert as_clean_text('a,b\n1\n2,3\n"x",y,"z\n', short_rows="pad", footer_lines=1) == "a\tb\n1\t\n2\t3\n"
+    assert (
+        as_clean_text('a,b\n1\n2,3\n"x",y,"z\n', short_rows="pad", footer_lines=1, not_data=["x"])
+        == "a\tb\n1\t\n2\t3\n"
+    )
 
 
 def test_other_quoting_keeps_its_line_numbers():
