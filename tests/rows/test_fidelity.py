@@ -145,6 +145,17 @@ def test_an_exit_handler_that_would_miss_what_the_workers_did_is_refused(feed):
         pipeline("s.py", "in.csv", "out.csv", 2)
 
 
+def test_what_prior_sets_is_refused_where_workers_would_not_see_it(feed, monkeypatch):
+    feed(40)
+    Path("s.py").write_text(
+        "RATES = {}\ndef prior(): RATES['1'] = 2\ndef rate(n): return RATES.get(n, 1)\n"
+        "def transform(row): return {'rate': rate(row['n'])}\n"
+    )
+    monkeypatch.setattr("multiprocessing.get_start_method", lambda allow_none: "spawn")
+    with pytest.raises(UserError, match="`prior` has changed `RATES`"):
+        pipeline("s.py", "in.csv", "out.csv", 2)
+
+
 def test_workers_save_a_pipelines_file_once(feed):
     feed(40)
     Path("s.py").write_text(

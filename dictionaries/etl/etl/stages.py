@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar, Unpack
 
 from utils.errors import UserError, file_errors
+from utils.parallel import start_method
 from utils.secrets import redact_url
 
 from etl.audit import audited, new_run_id
@@ -31,7 +32,7 @@ from etl.row_worker import in_stage
 from etl.rules import Rule, all_of, as_rule
 from etl.sources import read_records
 from etl.values import BadRow
-from etl.worker_files import check_exit_handlers
+from etl.worker_files import check_exit_handlers, globals_named
 
 # Whatever an extraction yields.
 Record = TypeVar("Record")
@@ -125,10 +126,22 @@ def _run_stages(job: Job, stages: dict[str, Any], retries: int, wait: float, aud
     pieces = _extracted(job, stages.get("extract"), retries, wait)
     move = partial(_move_to, stages["load"], pieces) if "load" in stages else partial(move_locally, pieces=pieces)
     with audit_database(audit) as db:
-        _run_once(db, run_id, job, "prior", stages.get("prior"), job.source, job.target)
+        with _seen_by_workers(stages.get("transform") if job.workers > 1 and start_method() != "fork" else None):
+            _run_once(db, run_id, job, "prior", stages.get("prior"), job.source, job.target)
         counts = run_job(job, move, db, run_id)
         _run_once(db, run_id, job, "after", stages.get("after"), job.target, counts._asdict())
     return counts
+
+
+@contextmanager
+def _seen_by_workers(transform: Any) -> Iterator[None]:
+    """Refuse a block's change to a variable of a transform, which workers that start afresh would not see."""
+    before = {name: repr(value) for name, value in globals_named(transform).items()}
+    yield
+    for name, value in globals_named(transform).items():
+        if repr(value) != before.get(name):
+            remedy = "Set it at the top of the file, or give `--workers 1`."
+            raise UserError(f"`prior` has changed `{name}`, but on this system the workers would not see that", remedy)
 
 
 @contextmanager

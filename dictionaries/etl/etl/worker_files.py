@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from os import PathLike
-from types import ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from utils.errors import UserError
@@ -39,14 +39,23 @@ def _exit_handlers() -> list[Any]:
     return handlers
 
 
+def globals_named(function: Any) -> dict[str, Any]:
+    """Give the global variables that a function names, and those of the functions beside it that it names."""
+    namespace, found = getattr(function, "__globals__", {}), dict[str, Any]()
+    codes = [function.__code__] if namespace else []
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        for name in set(code.co_names) & namespace.keys() - found.keys():
+            found[name] = value = namespace[name]
+            if isinstance(value, FunctionType) and value.__globals__ is namespace:
+                codes.append(value.__code__)
+    return {name: value for name, value in found.items() if not callable(value) and not isinstance(value, ModuleType)}
+
+
 def _variables_of(function: Any) -> set[tuple[int, str]]:
-    """Give the global variables that a function names, each with the identity of its module's namespace."""
-    names, namespace = (
-        getattr(getattr(function, "__code__", None), "co_names", ()),
-        getattr(function, "__globals__", {}),
-    )
-    values = {name: namespace[name] for name in names if name in namespace and not callable(namespace[name])}
-    return {(id(namespace), name) for name in values if not isinstance(values[name], ModuleType | PathLike | str)}
+    """Give a function's global variables that may gather results, each with the identity of its module."""
+    variables = globals_named(function).items()
+    return {(id(function.__globals__), name) for name, value in variables if not isinstance(value, PathLike | str)}
 
 
 def check_exit_handlers(functions: Iterable[object]) -> None:

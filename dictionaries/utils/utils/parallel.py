@@ -124,12 +124,15 @@ def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
     yield from waiting
 
 
+def start_method() -> str:
+    """Say how workers are started. A fork is quickest and runs any function, but a program may choose otherwise."""
+    return multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
+
+
 @contextmanager
 def _worker_pool(setup: Setup[Any, Any], workers: int, folder: Path) -> Iterator[ProcessPoolExecutor]:
     """Start workers for a block. Afterwards each leaves its setup or, if the block fails, is stopped."""
-    # A fork starts soonest, and can run any function. A program that has chosen another way is given that.
-    method = multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
-    context, others = multiprocessing.get_context(method), set(multiprocessing.active_children())
+    context, others = multiprocessing.get_context(start_method()), set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, context, _start_worker, (setup, context.Barrier(workers), folder)) as pool:
         try:
             pool.submit(int)  # forks now, so that the workers inherit no reader's threads or connections
