@@ -83,7 +83,10 @@ def ingest(
     check_keywords(options, IngestOptions.__annotations__)
     stated_kinds(options)
     if not (locations := [match for source in sources for match in matching_locations(str(source))]):
-        raise UserError("there is nothing to load", "Name a file, a pattern or a URL.")
+        remedy = (
+            "Name a file, a pattern or a URL before the options, since one such as --rename takes all that follows."
+        )
+        raise UserError("there is nothing to load", remedy)
     if database_file(db) == "":
         raise UserError("a database in memory would be lost when the run ends", "Name its file after ///.", db)
     given = cast(IngestOptions, {name: value for name, value in options.items() if value is not None})

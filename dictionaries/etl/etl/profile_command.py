@@ -111,7 +111,7 @@ def size_of(found: Profile) -> str:
 
 def as_lines(found: Profile) -> str:
     """Lay a profile out for a terminal."""
-    table = aligned([PROFILE_HEADINGS, *(cells_for(column, ", ") for column in found.columns)], 34)
+    table = aligned([PROFILE_HEADINGS, *(cells_for(column, ", ") for column in found.columns)], 34, whole=2)
     title = f"{found.file}: {size_of(found)}"
     return "\n\n".join(filter(None, [title, table, "\n".join(remarks_on(found)), found.create_table]))
 

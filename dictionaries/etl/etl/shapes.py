@@ -95,6 +95,19 @@ def look_of(row: Sequence[Any]) -> str:
     return ",".join(total_word(value).strip().casefold() or cell_class(value) for value in row)
 
 
+def is_same_look(one: str, other: str) -> bool:
+    """Tell whether two looks are the same, but for columns that one of their files has gained.
+
+    >>> is_same_look("total,,digits", "total,,digits,"), is_same_look("total,,digits", "total,words,digits")
+    (True, False)
+    """
+    shorter, longer = sorted((one.split(","), other.split(",")), key=len)
+    for cell in longer:
+        if shorter[:1] == [cell]:
+            del shorter[0]
+    return not shorter
+
+
 def usual_classes(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Find the class of each column's values. A column that is mostly empty has none.
 

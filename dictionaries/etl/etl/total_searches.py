@@ -58,7 +58,7 @@ SEARCHED_COLUMNS = 20
 CLOSING_ROWS = 10
 # How many totals may stand within the rows that another adds up.
 INNER_TOTALS = 50
-# A way to divide a whole table into groups is set aside for another if it has less evidence than this.
+# The least evidence with which one way to group a table competes with another that has enough.
 GROUPS_EVIDENCE = 1
 # Two ways to group a table are both likely, unless the evidence for one is greater by this.
 RIVAL_MARGIN = 2
@@ -186,9 +186,9 @@ def grouped_totals(report: Report) -> Findings:
     for places in ways:
         rows = ([row for place, row in report.last if (place in places) is wanted] for wanted in (True, False))
         ways[places] += ENOUGH_EVIDENCE * (is_labelled + are_marked_apart(*rows))
-    found = [places for places in ways if ways[places] >= (GROUPS_EVIDENCE if len(places) > 1 else ENOUGH_EVIDENCE)]
     # Several groups that make up the whole table are worth a question, however small their figures are.
-    found = found or [places for places in ways if len(places) > 1 and ways[places] >= 0]
+    least = GROUPS_EVIDENCE if max(ways.values(), default=0) >= ENOUGH_EVIDENCE else 0
+    found = [places for places in ways if ways[places] >= (least if len(places) > 1 else ENOUGH_EVIDENCE)]
     if not found:
         return Findings()
     best = max(found, key=ways.__getitem__)

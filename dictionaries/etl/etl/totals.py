@@ -17,6 +17,7 @@ from etl.shapes import (
     first_value,
     has_balance_label,
     have_labels,
+    is_same_look,
     look_of,
     starts_with_label,
     starts_with_summary,
@@ -48,7 +49,8 @@ class TotalsAnswer(NamedTuple):
         if not self.is_shared:
             return self.choice in ("force", "keep") or (self.choice == "drop" and (is_sure or have_labels(rows)))
         looks = set(map(look_of, rows))
-        are_familiar = looks <= set(self.looks.get(self.action, looks))
+        known = self.looks.get(self.action, looks)
+        are_familiar = all(any(is_same_look(look, other) for other in known) for look in looks)
         return are_familiar and (self.action == "keep" or (self.action == "drop" and is_sure))
 
 

@@ -48,7 +48,7 @@ def named_days(name: str) -> dict[str, str]:
     if found := YEAR_FIRST.search(name):
         return dict.fromkeys(("dmy", "mdy"), "-".join(filter(None, found.groups())))
     found = YEAR_LAST.search(name)
-    days = date_readings(found[1], found[2], found[3], "-") if found else {}
+    days = (found and date_readings(found[1], found[2], found[3], "-")) or {}
     return {order: day for order, day in days.items() if order in ("dmy", "mdy")}
 
 

@@ -48,15 +48,18 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def aligned(lines: Sequence[Iterable[str]], longest: int = 32) -> str:
-    r"""Lay rows of texts out in columns, each text on one line and cut to the `longest`.
+def aligned(lines: Sequence[Iterable[str]], longest: int = 32, whole: int = 0) -> str:
+    r"""Lay rows of texts out in columns, each text on one line. After the first `whole`, they are cut to the `longest`.
 
     >>> print(aligned([["id", "item"], ["007", "Ice\nBag, large"]], 9))
     id   item
     007  Ice\nB...
     """
     visible = [[text if text.isprintable() else repr(text)[1:-1] for text in line] for line in lines]
-    cells = [[text if len(text) <= longest else f"{text[: longest - 3]}..." for text in line] for line in visible]
+    cells = [
+        [text if at < whole or len(text) <= longest else f"{text[: longest - 3]}..." for at, text in enumerate(line)]
+        for line in visible
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
 

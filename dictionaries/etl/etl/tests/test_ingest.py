@@ -126,6 +126,11 @@ def test_a_profile_shows_what_ingest_would_ask():
     assert "column 'v': '1.10' may be a version" in profile("tools.csv")
 
 
+def test_a_profile_shows_all_of_a_columns_spelling():
+    Path("prices.csv").write_text("item;price\nTea;12,50 EUR\nJam;3,10 EUR\n")
+    assert "DECIMAL(15,2) (decimal comma, in EUR)" in profile("prices.csv")
+
+
 def test_a_profile_describes_each_column():
     Path("sales.csv").write_text("day,<b>,qty\n03/04/2021,x,9\n05/04/2021,x,10\n,y,1O\n06/04/2021,z,10\n")
     found = json.loads(profile("sales.csv", json=True))

@@ -62,11 +62,11 @@ class PostgresSequences(TransactionalEngine, Postgresql):
 
     def _reached_words(self, sql: str) -> set[str]:
         """Give a statement's words, with those of the defaults, triggers, views and functions that it may run."""
-        definitions = [(words_in(name), *rest) for name, *rest in self.send(POSTGRES_DEFINITIONS).rows]
+        definitions = self.send(POSTGRES_DEFINITIONS).rows
         words, size = words_in(sql), 0
         while size < len(words):
             size, writes = len(words), not WRITING_WORDS.isdisjoint(words)
             for name, text, needs_write in definitions:
-                if name <= words and (writes or not needs_write):
+                if (writes or not needs_write) and words_in(name) <= words:
                     words |= words_in(text)
         return words
