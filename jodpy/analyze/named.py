@@ -1,7 +1,6 @@
 """Turns the names that a user gave into the words, modules, groups and texts to look at."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import JodError
@@ -10,7 +9,7 @@ from jodpy.program.methods import search_method
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Group
 from jodpy.store.notices import notify
-from jodpy.store.path import DictionaryPath, Found, is_made
+from jodpy.store.path import HOW_TO_START, DictionaryPath, Found
 
 
 class Named(NamedTuple):
@@ -34,8 +33,10 @@ def named_by(path: DictionaryPath, names: Sequence[str]) -> Named:
     opened = [] if names else [dictionary for dictionary in path.chosen if dictionary in path.dictionaries]
     for number, dictionary in enumerate(opened):
         _add_dictionary(named, dictionary, {name for above in opened[:number] for name in above.names("module")})
-    if not (names or path.project):
-        _point_to_folder(path, is_empty=not any(named))
+    if not (names or path.project or any(named)):
+        raise JodError(f"nothing is stored in dictionary {path.first.name}", HOW_TO_START)
+    if not names and not path.first.shipped and path.is_beside_unstored_code():
+        notify(f"dictionary {path.first.name} holds none of the Python files in this folder. {HOW_TO_START}")
     for name in path.with_folders(names):
         folders = (holder for holder in path.dictionaries if holder.may_hold(name) and holder.modules_in(name))
         if found := path.search(name):
@@ -47,16 +48,6 @@ def named_by(path: DictionaryPath, names: Sequence[str]) -> Named:
         else:
             named.words.append(word_behind(path, name))
     return named._replace(words=list({(word.full_name, word.dictionary): word for word in named.words}.values()))
-
-
-def _point_to_folder(path: DictionaryPath, is_empty: bool) -> None:
-    """One who gives no name in a folder of code that was never stored most likely means that code."""
-    remedy = "Run `jod init` in your code's folder, or name that folder, as in `jod check .`."
-    if is_empty:
-        raise JodError(f"nothing is stored in dictionary {path.first.name}, and this is not a project", remedy)
-    files = list(Path.cwd().glob("*.py"))
-    if files and not any(holder.entries_from(file) for holder in filter(is_made, path.chosen) for file in files):
-        notify(f"this is about dictionary {path.first.name}, which holds none of the Python files in this folder")
 
 
 def readable_groups(dictionary: Dictionary) -> list[Group]:

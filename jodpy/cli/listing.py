@@ -12,7 +12,7 @@ from jodpy.cli.options import (
     stored_name,
 )
 
-_NOTHING_STORED = "Nothing is stored yet: try `jod put FILE`, or `jod ls --all`."
+_NOTHING_STORED = "Nothing is stored yet: run `jod init` in your code's folder, or `jod put FILE`."
 
 
 def ls(

@@ -46,7 +46,9 @@ def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool
     else:
         subject = _named_things(path, recipe, stored, built)
     if not subject.pieces:
-        raise JodError(f"{subject.title} holds nothing to document", "Store some code with `jod put`.")
+        raise JodError(
+            f"{subject.title} holds nothing to document", "Run `jod init`, or store some code with `jod put`."
+        )
     if sum(len(statement.code) for piece in subject.pieces.values() for statement in piece.statements) > MAX_CHARACTERS:
         raise JodError(f"{subject.title} holds over {MAX_CHARACTERS:,} characters of code", "Name fewer words.")
     if tests:

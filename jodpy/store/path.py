@@ -15,6 +15,7 @@ from jodpy.store.opening import is_made as is_made
 from jodpy.store.opening import using as using
 
 KINDS = ("group", "module", "word", "text")
+HOW_TO_START = "To work on the code in this folder, run `jod init`."
 
 
 class Found(NamedTuple):
@@ -217,8 +218,15 @@ class DictionaryPath(OpenDictionaries):
             return UnknownName(
                 f"no {what} was named {name!r} at revision {self.revision}", f"{close}See `jod log {name}`."
             )
+        if not is_made(self.first) or self.is_beside_unstored_code():
+            return UnknownName(f"no {what} is named {name!r}", f"{close}{HOW_TO_START}")
         listing = f"jod ls --kind {kinds[0]}" if len(kinds) == 1 and kinds[0] != "word" else "jod ls"
         return UnknownName(f"no {what} is named {name!r}", f"{close}`{listing}` lists what is stored.")
+
+    def is_beside_unstored_code(self) -> bool:
+        """Whether the current folder has Python files, and no open dictionary has any of them."""
+        files = [] if self.project else list(Path.cwd().glob("*.py"))
+        return bool(files) and not any(one.entries_from(file) for one in filter(is_made, self._own) for file in files)
 
     def _meant_instead(self, name: str) -> str:
         """A sentence for those who gave the name of a file or of a dictionary."""

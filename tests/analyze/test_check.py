@@ -384,10 +384,12 @@ def test_an_edited_copy_is_found_by_its_name_though_the_original_has_a_renamed_c
     ]
 
 
-def test_a_folder_that_was_never_stored_gets_no_clean_bill(write, store, caplog):
+def test_a_folder_that_was_never_stored_gets_no_clean_bill(write, caplog):
     write({"job.py": "print(undefined)\n"}, ".")
     with pytest.raises(jodpy.JodError, match=r"(?s)nothing is stored.*jod init"):
         jodpy.check()
-    store({"a.py": "A = 1\n"})
+    with pytest.raises(jodpy.JodError, match="jod init"):
+        jodpy.rename("tonum", "to_number")
+    jodpy.put(text="A = 1")
     jodpy.check()
     assert "holds none of the Python files in this folder" in caplog.text
