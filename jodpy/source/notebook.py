@@ -16,7 +16,9 @@ from jodpy.source.text import parse
 SKIP_TAGS = ("jod-skip", "skip-execution")  # the second is nbclient's
 
 _MAGIC_CALL = re.compile(rf"""(?P<before>.*?)(?:(?:pass  )?# )?{MAGIC}\((?P<literal>'.*'|".*")\)(?:{KEEP})?""")
-_FOREIGN_CELL = re.compile(rf"""^(?:# )?{MAGIC}\((?P<literal>'%%.*'|"%%.*")\)(?P<comments>(\n#.*)*)""", re.MULTILINE)
+_FOREIGN_CELL = re.compile(
+    rf"""^(?:# )?{MAGIC}\((?P<literal>'%%.*'|"%%.*")\)(?:{KEEP})?(?P<comments>(\n#.*)*)""", re.MULTILINE
+)
 _CONFLICT = re.compile(r"^<{7}.*?\n(?P<ours>.*?)^={7}\s*?\n(?P<theirs>.*?)^>{7}.*?$", re.MULTILINE | re.DOTALL)
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _SOURCE = re.compile(rf'"(?:source|input)"\s*:\s*(\[(?:[\s,]*+{_STRING})*+|{_STRING})')
