@@ -35,7 +35,8 @@ _BY_NAME = {
         sys.path_hooks pydoc pyclbr doctest modulefinder unittest.TestLoader unittest.defaultTestLoader unittest.loader
         unittest.TestProgram unittest.mock.patch mock.patch logging.config.fileConfig logging.config.dictConfig
         logging.config.listen multiprocessing.set_forkserver_preload django.setup django.core.management
-        django.core.wsgi django.core.asgi pytest.main code""",
+        django.core.wsgi django.core.asgi pytest.main code django.utils.module_loading werkzeug.utils.import_string
+        werkzeug.utils.find_modules""",
     Kind.MODULE_TABLE: "sys.modules inspect.getmodule __main__ enum.Enum._convert_ enum.IntEnum._convert_"
     " enum.IntFlag._convert_",
     Kind.FRAME: """inspect traceback warnings sys._getframe sys._getframemodulename sys._current_frames

@@ -1,5 +1,6 @@
 """Finds the job of a script that has to be carried. All its other statements will run, needed or not."""
 
+from jodpy.effects import SideEffect
 from jodpy.effects.abstract import AbstractObject, within
 from jodpy.errors import Refusal
 from jodpy.link.carry.doubts import is_shipped
@@ -36,11 +37,11 @@ def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> l
     lookup = next((found.what.removeprefix("builtins.") for found in lookups if not found.names.is_exact), "")
     for statement in job if lookup else ():
         effects = selection.analysis.of(statement)
-        changes_data = any(
-            found.is_data and found.maker is not statement for found in effects.changes | effects.exposes
-        )
-        if statement.part.binds or effects.rebinds or changes_data:
+        changes = any(found.maker is not statement for found in effects.changes | effects.exposes)
+        if statement.part.binds or statement.part.imports or effects.rebinds or changes:
             body.risks.setdefault(statement, f"may set a global that `{lookup}` reads")
+        elif effects.outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
+            body.risks.setdefault(statement, f"may set something up for a function that `{lookup}` finds")
     return selection.importing.questions(body, job)
 
 

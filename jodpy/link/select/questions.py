@@ -5,7 +5,7 @@ from functools import cache, cached_property, partial
 
 from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import AbstractObject, Class, Module
-from jodpy.effects.libraries import SET_UP_FOR_DISPLAY, library_of
+from jodpy.effects.libraries import library_of
 from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.bodies import Body, Selector, is_job_like
@@ -41,7 +41,7 @@ class Questions:
         if holders := self._changed(statement, effects):
             names = (holder.name for holder in holders if isinstance(holder, Symbol))
             yield f"may change {min(names, default='something that is kept')}"
-        if effects.outside & SideEffect.CONFIGURE and not self._sets_up_only_the_job(statement, effects):
+        if effects.outside & SideEffect.CONFIGURE:
             yield "sets up a library"
         yield from self._risks_of_unseen_code(statement, effects)
         yield from self._risks_to_libraries(statement, effects)
@@ -102,17 +102,6 @@ class Questions:
     def _functions(self) -> list[str]:
         return [name for code in self._body.unit.statements if code.part.kind == "function" for name in code.part.binds]
 
-    def _sets_up_only_the_job(self, statement: Statement, effects: Effects) -> bool:
-        """Whether it is a `main()` that chooses what the job logs, and then puts the roots to work."""
-        kept_calls = self._reliance.calls_of(statement, kept=True)
-        undoes_set_up = effects.configured & self._libraries_set_up
-        if undoes_set_up or any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls):
-            return False
-        texts = {text for code in (statement, *effects.ran) for _, text in code.syntax.strings()}
-        if "warnings" in effects.configured and "error" in texts:  # such a filter changes results
-            return False
-        return effects.configured <= SET_UP_FOR_DISPLAY and self._body.uses_roots(statement)
-
     def _risks_to_libraries(self, statement: Statement, effects: Effects) -> Iterator[str]:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""
         body, known = self._body, table()
@@ -129,7 +118,7 @@ class Questions:
         """Whether a call is made for its effect, and may come before the job or have nothing to do with its data."""
         body, effects, known = self._body, self._selection.analysis.of(statement), table()
         is_early = not (body.comes_after_use(statement, or_callback=True) or body.drives_roots(statement))
-        is_in_root = any(call.name == unknown_call for call in self._reliance.calls_of(statement, kept=True))
+        is_in_root = any(call.name == unknown_call for call in self._reliance.calls_in_kept_code(statement))
         if is_in_root and not is_early:
             return False
         if effects.commands.get(unknown_call):

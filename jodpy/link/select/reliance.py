@@ -53,10 +53,9 @@ class Reliance:
         later = self._calls_after(dropped, lambda call: bool(call.entry.does & SideEffect.LOG)) if logs_to_file else ()
         return any(call.uses_files and library_of(call.name) != "logging" for call in later)
 
-    def calls_of(self, dropped: Statement, kept: bool) -> list[WrittenCall]:
-        """The calls that it makes in kept functions, or else those in itself and in dropped functions."""
-        running = (code for code in {dropped, *self._of(dropped).ran} if (code in self._kept) == kept)
-        return [call for code in running for call in self._calls(code)]
+    def calls_in_kept_code(self, dropped: Statement) -> list[WrittenCall]:
+        """The calls that it makes through kept functions."""
+        return [call for code in self._of(dropped).ran if code in self._kept for call in self._calls(code)]
 
     def _calls_beside_roots(self, dropped: Statement) -> list[WrittenCall]:
         """The calls that it makes other than through a root."""

@@ -298,6 +298,9 @@ class Selection:
     def _keep_as_named(self, symbol: Symbol, statement: Statement, how: str) -> None:
         self.need_value(symbol, statement, how)
         self.pin(symbol, statement)
+        for binding in symbol.bindings:  # each of `import a.b` and `import a.c` adds to what `a` has
+            if not binding.found.name:
+                self.keep(binding, symbol, "is bound by")
 
     def _keep_carried_imports(self) -> bool:
         """Nothing is known of what carried code does as it loads, so each import of it that would run is kept."""

@@ -11,12 +11,15 @@ from jodpy.program.reflection.access import Access
 from jodpy.program.reflection.reader import Reader, Reflection, Span, modules_matching
 from jodpy.program.reflective import Kind
 from jodpy.program.syntax import text_of
+from jodpy.source.guards import last_name
 from jodpy.source.model import READ, STORE
 from jodpy.source.strings import dotted_name_in, templates
 
 _GIVES_A_MODULE = ("importlib.import_module", "builtins.__import__", "importlib.__import__", "pytest.importorskip")
 _TAKES_A_MODULE_NAME = ("importlib.util.find_spec", "runpy.run_module", "importlib.reload")
 _SECTIONS = ("formatters", "filters", "handlers")  # of logging's settings, in which classes are named
+# These are libraries too, and "rates.json" would otherwise name the `json` that a module `rates` imports.
+_FILE_ENDINGS = ("csv", "html", "json", "pickle", "toml", "xml", "yaml")
 _TAKES_A_DOTTED_NAME = ("pkgutil.resolve_name", "pydoc.locate", "unittest.mock.patch", "mock.patch")
 
 
@@ -160,8 +163,17 @@ def dotted_name(reader: Reader, found: Reflection) -> Iterator[Reflection]:
         yield reader.in_unit(found, unit, Access(Pattern.of(rest[:1])))
         if (below := reader.in_modules(found, Pattern((".".join(pieces[: known + 1]),)))).units:
             yield below._replace(names=Pattern.of(rest[1:2] or [WILDCARD]), module_key=found.span)
+    elif len(pieces) == 2 and rest[0] in _FILE_ENDINGS and not _may_patch(reader):
+        return
     elif rest[0] in stdlib.BUILTINS or unit.stars or {rest[0], "__getattr__"} & {*unit.sites, *unit.late_sites}:
         yield reader.in_unit(found, unit, Access(Pattern((rest[0],))))._replace(key=found.span)
+
+
+def _may_patch(reader: Reader) -> bool:
+    """Whether a statement calls something such as `patch` or `monkeypatch.setattr`."""
+    calls = (node for node in reader.statement.syntax.parents if isinstance(node, ast.Call))
+    is_listed = any(reader.resolver.outside_name(use) in _TAKES_A_DOTTED_NAME for use in reader.uses)
+    return is_listed or any(last_name(call.func) in ("patch", "setattr", "delattr") for call in calls)
 
 
 def _packages_named(reader: Reader, pieces: list[str]) -> list[Unit]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Unit
-from jodpy.program.patterns import Pattern
+from jodpy.program.patterns import ANY, Pattern
 from jodpy.program.reflective import QUERIES_FRAMES
 from jodpy.program.resolve import Resolver
 from jodpy.source.strings import QUERY_VARIABLE, TABLE, UNKNOWN, templates
@@ -50,6 +50,8 @@ def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST
 
     A query that is not written out in the call may be any string of the module, or may come from elsewhere.
     """
+    if method in ("query", "eval") and any(f"@{UNKNOWN}" in text for text in templates(query)):
+        return ANY
     if is_written_out(query):
         return _names_in(resolver, caller, method, templates(query), is_complete=True)
     return _names_in_any_query(resolver, caller, method, tuple(map(resolver.is_imported, ("pandas", *QUERIES_FRAMES))))

@@ -32,4 +32,5 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from identity.blamed_warnings(kept, runs_as_main)
     if not is_for_session:
         yield from escapes.to_unknown_library()
+        yield from escapes.named_to_unknown_library()
         yield from identity.library_subclasses(kept)

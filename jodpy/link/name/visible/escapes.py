@@ -11,6 +11,7 @@ from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, 
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import QUOTED, WEAK, Import
 
@@ -44,6 +45,17 @@ class Escapes:
             if not statement.code.declares_names and any(map(partial(self._gives_away, statement), statement.nodes)):
                 reason = f"{libraries} may be given one of its classes or functions, and may look for its module"
                 yield Doubt(reason, statement.code.place(), units)
+
+    def named_to_unknown_library(self) -> Iterator[Doubt]:
+        """It may import a module whose name it is given, as in `app.config.from_object("config")`."""
+        for statement in self._flow.statements if self._imports else ():
+            code, calls = statement.code, (node for node in statement.nodes if isinstance(node, ast.Call))
+            given = (node for call in calls if statement.value(call.func) & FOREIGN for node in arguments_of(call))
+            texts = {text_of(node) or "" for argument in given for node in getattr(argument, "elts", [argument])}
+            for name in sorted(filter(str.isidentifier, () if code.declares_names else texts)):
+                units = self._kept.loader.find_stored(code.unit, name) or []
+                if units and units[0].module and not self._kept.loader.is_shipped(units[0]):
+                    yield Doubt("its name is given to a library", code.place(), units, is_import=True)
 
     def _can_be_told_apart(self, code: Statement) -> bool:
         """The entry module stays `__main__`, but its classes would see other globals."""

@@ -116,6 +116,8 @@ class StatementFlow:
         flow, name = self._flow, self._flow.name_of(call.func)
         if name == "type" or name in GIVES_CLASSES:
             return OWN | (CLASS if name == "type" else HOLDS_CLASS)
+        if name == "map" and last_name(call.args[0] if call.args else None) == "type":
+            return OWN | HOLDS_CLASS
         if name in _MAKES_A_TYPE:
             return OWN | (CLASS if self._is_moved else 0)
         receiver = self.value(call.func.value) if isinstance(call.func, ast.Attribute) else 0

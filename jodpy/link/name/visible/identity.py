@@ -9,9 +9,7 @@ from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.program import Program
-from jodpy.program.reflective import (
-    GOES_BY_QUALNAME,
-)
+from jodpy.program.reflective import GOES_BY_QUALNAME
 
 
 def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
