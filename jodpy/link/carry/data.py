@@ -184,7 +184,10 @@ class Data:
         own = [*(root.contents(trace.package) if trace.package else ()), *self._loose_files(trace, use)]
         tests = self._unused_tests if use.mode is Mode.ESCAPE and trace.holds_code(use.path) else ()
         places = {file.place for file in own if not file.place.startswith(tests)} | self.files[root].keys()
-        self._add(root, found := [file for file in root.found_at(use.path) if file.place in places])
+        found = [file for file in root.found_at(use.path) if file.place in places]
+        if use.path.endswith(".ipynb"):  # the stored form has no outputs
+            found = [File(file.place, file.path) if file.path and file.path.is_file() else file for file in found]
+        self._add(root, found)
         if code := [file for file in found if file.is_code]:
             is_named = use.path.endswith(".py")
             self._carry_code(trace, use, [file for file in code if is_named or not trace.package_around(file.place)])

@@ -247,7 +247,7 @@ class Files:
         data = file.read()
         self.held += file.held(data)
         data = file.as_committed(data)
-        if not (file.is_code or file.is_compiled or file.is_folder):
+        if not (file.place.endswith(".py") or file.is_compiled or file.is_folder):
             self._own_data[file] = data
         is_exempt = self.data.plan.in_place or file.is_compiled or (file.is_code and file.stored)
         if not is_exempt and (secrets := secrets_in_file(file.place, data)) and not is_named(self.data.plan, file):

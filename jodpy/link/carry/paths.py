@@ -137,6 +137,8 @@ class _Tracer:
                 return self._flow(outer, value.inside(items.index(node)))  # type: ignore[arg-type]
             case ast.Tuple() | ast.List() | ast.Set() | ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
                 return self._flow(outer, value.inside(Key.ITEM))
+            case ast.Starred() if value.is_collection and isinstance(outer.parent.node, ast.List | ast.Tuple | ast.Set):
+                return self._flow(outer, value.element)
             case ast.Dict(keys=keys, values=values) if node in values:
                 key = keys[values.index(node)]
                 return self._flow(outer, value.inside(_key(key)) if key else value)

@@ -100,18 +100,22 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
                 if found.what in _GIVES_A_PATH:
                     yield _trace(code, carried, found, unit, [start], path)._replace(form="")
                 else:
-                    yield _searching(carried, found, unit, [(path, Mode.READ if given else Mode.OFFER)])
+                    computed = [(path, Mode.EXTEND)] if given and ANY_TEXT in path else []
+                    yield _searching(carried, found, unit, [(path, Mode.READ if given else Mode.OFFER), *computed])
 
 
 def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
     """One of the folders in `sys.path` is the import root, whose place the unpacked files take."""
     unit = found.statement.unit
-    if unit.module and carried.is_own(unit):
-        uses = follow(code, _expression_of(found), ".", (Key.ITEM,))
-        made = [use for use in uses if use.path != "." and use.mode is not Mode.IMPORT]
-        if made:
-            carried.add(Doubt(f"{unit.name} looks for files along `sys.path`", found.place, [unit]), carried.resolver)
-        yield Trace(found._replace(kind=Kind.RESOURCES), found.span, unit, carried.roots.of(unit.module), made, "")
+    for site in _expression_of(found) if carried.is_own(unit) else ():
+        if getattr(getattr(site.parent.node, "func", None), "attr", "") == "join":  # as for a child's `PYTHONPATH`
+            continue
+        keys = (Key.RESULT, Key.ITEM) if getattr(site.node, "attr", "") == "copy" else (Key.ITEM,)
+        uses = [use for use in follow(code, [site], ".", keys) if use.mode is not Mode.IMPORT]
+        offers = [use._replace(mode=Mode.OFFER) for use in uses if (use.path, use.mode) == (".", Mode.ESCAPE)]
+        if unit.module and (made := [*offers, *(use for use in uses if use.path != ".")]):
+            carried.add(Doubt(f"{unit.name} may look for files in `sys.path`", found.place, [unit]), carried.resolver)
+            yield Trace(found._replace(kind=Kind.RESOURCES), found.span, unit, carried.roots.of(unit.module), made, "")
 
 
 def _searching(carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]) -> Trace:

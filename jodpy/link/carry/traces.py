@@ -96,13 +96,14 @@ class Trace(NamedTuple):
     def within_reach(self) -> list[File]:
         """A name that is known only at run time could start with `../`, and so lead to any data of its kind."""
         starts = tuple(use.path.partition("*")[0].removesuffix(".") for use in self.uses if use.mode is Mode.EXTEND)
-        endings: set[str] = set()
-        for path in (use.path for use in self.uses if use.mode in (*READING, Mode.ESCAPE)):
-            if f"/{ANY_TEXT}" in path and path.startswith(starts):
-                ending = path.rpartition("*")[2]
-                endings |= {ending} if ending else {posixpath.splitext(file.place)[1] for file in self.files_at(path)}
-        data = self.root.unignored(self.root.project_data) if endings else []
-        return [file for file in data if file.place.endswith(tuple(endings - {""}))]
+        used = (use.path for use in self.uses if use.mode in (*READING, Mode.ESCAPE))
+        paths = {path: path.rpartition("*")[2] for path in used if f"/{ANY_TEXT}" in path and path.startswith(starts)}
+        # Where the name has its own ending, those of the files that it is meant for stand in outside the package.
+        meant = (file for path, ending in paths.items() if not ending for file in self.files_at(path))
+        inside = tuple(paths.values())
+        outside = tuple({*inside, *(posixpath.splitext(file.place)[1] for file in meant)} - {""})
+        data = self.root.unignored(self.root.project_data) if paths else []
+        return [file for file in data if file.place.endswith(inside if self.package_around(file.place) else outside)]
 
     def package_around(self, path: str) -> bool:
         return bool(self.package) and covers(self.package, path)

@@ -81,8 +81,8 @@ def _of_outside_name(reader: Reader, use: Use, dotted: str) -> Iterator[Reflecti
         yield from names.query(
             reader, Reflection(Kind.CALLER_NAMES, reader.statement, (use.span[0], use.ref.after), method)
         )
-    if dotted in ("sys.argv", "sys.argv.pop", "sys.path"):
-        yield from _main_file(reader, use, f"{dotted.removesuffix('.pop')}[0]")
+    if dotted in ("sys.argv", "sys.argv.pop", "sys.path", "sys.path.copy"):
+        yield from _main_file(reader, use, f"sys.{dotted.split('.')[1]}[0]")
     if kind is None and dotted not in ("sys", "builtins"):
         return
     found = Reflection(kind or Kind.MODULE_TABLE, reader.statement, (use.span[0], use.ref.spans[-1]), dotted, use)
