@@ -11,7 +11,7 @@ from inspect import getattr_static
 from typing import NamedTuple
 
 from jodpy.effects import SideEffect
-from jodpy.effects.libraries import is_within, library_of
+from jodpy.effects.libraries import is_known, is_within, library_of
 from jodpy.effects.table import outside_call, table
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Capture
@@ -104,7 +104,8 @@ def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[str
                     yield "abc.ABCMeta.register", decorator, decorator
             case ast.Call() if dotted := sites.get(node):
                 is_unknown = not table().is_inert(dotted) and not is_within(dotted, "builtins")
-                is_set_up = is_unknown and (node in unused or _has_changed_its_module(scope, dotted))
+                is_for_effect = node in unused or (not is_known(dotted) and _is_never_read(scope, statement, node))
+                is_set_up = is_unknown and (is_for_effect or _has_changed_its_module(scope, dotted))
                 if is_set_up or outside_call(dotted).does & SideEffect.CONFIGURE:
                     yield dotted, node, node
             case ast.Assign([target]) | ast.AugAssign(target) if target in sites:
@@ -118,6 +119,13 @@ def _unused_calls(statement: ast.AST) -> Iterator[ast.Call]:
     while isinstance(node, ast.Attribute | ast.Call):
         yield from [node] if isinstance(node, ast.Call) else []
         node = node.func if isinstance(node, ast.Call) else node.value
+
+
+def _is_never_read(scope: LiveScope, statement: CellStatement, call: ast.Call) -> bool:
+    """Whether the statement gives the call's result a name that nothing else has mentioned."""
+    others = (other.node for other in scope.statements if other is not statement)
+    is_assigned = isinstance(statement.node, ast.Assign | ast.AnnAssign) and statement.node.value is call
+    return is_assigned and all(statement.binds.isdisjoint(names_in(node)) for node in others)
 
 
 def _was_shown(scope: LiveScope, statement: CellStatement) -> bool:

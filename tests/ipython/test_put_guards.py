@@ -65,3 +65,11 @@ def test_a_setting_is_kept_by_a_module_and_passed_over_only_on_purpose(terminal)
 
     assert terminal.restart().run("%load_ext jodpy\n%jod get both").ok
     assert terminal.value("both()") == "'0.4762'"
+
+
+def test_an_unknown_call_whose_result_is_never_read_is_taken_for_set_up(terminal):
+    terminal.run("%load_ext jodpy\nimport libcst\nchosen = libcst.parse_expression('1')")
+    terminal.run("def parse(text): return libcst.parse_module(text)")
+
+    assert "call of libcst.parse_expression" in terminal.run("%jod put parse", ok=False).text
+    terminal.run("print(chosen)\n%jod put parse")

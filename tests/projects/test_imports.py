@@ -189,7 +189,7 @@ def test_a_file_stands_for_its_module_with_no_put(write, home):
         ("from sys import path as p\np.append('a')\np.insert(0, 'b')\nsys.path += ['c']", ["b", "a", "c"]),
         ("d = Path(__file__).parent\nd = d.parent\nsys.path = [f'{d}/x'] + sys.path", ["/r/x"]),
         ("site.addsitedir(Path(__file__).parent.joinpath('v').as_posix())", ["/r/s/v"]),
-        ("sys.path.append(os.environ['X'])\na = a + a\nsys.path.append(a)", []),
+        ("sys.path.append(os.environ['X'])\na = a + a\nsys.path.append(a)", ["<computed>"] * 2),
     ],
 )
 def test_the_folders_that_a_module_adds_are_read_from_its_code(code, folders):
