@@ -104,7 +104,8 @@ def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[str
                     yield "abc.ABCMeta.register", decorator, decorator
             case ast.Call() if dotted := sites.get(node):
                 is_unknown = not table().is_inert(dotted) and not is_within(dotted, "builtins")
-                is_for_effect = node in unused or (not is_known(dotted) and _is_never_read(scope, statement, node))
+                is_assigned = node is getattr(trees[0], "value", None) and not is_known(dotted)
+                is_for_effect = node in unused or (is_assigned and _is_never_read(scope, statement))
                 is_set_up = is_unknown and (is_for_effect or _has_changed_its_module(scope, dotted))
                 if is_set_up or outside_call(dotted).does & SideEffect.CONFIGURE:
                     yield dotted, node, node
@@ -121,11 +122,11 @@ def _unused_calls(statement: ast.AST) -> Iterator[ast.Call]:
         node = node.func if isinstance(node, ast.Call) else node.value
 
 
-def _is_never_read(scope: LiveScope, statement: CellStatement, call: ast.Call) -> bool:
-    """Whether the statement gives the call's result a name that nothing else has mentioned."""
+def _is_never_read(scope: LiveScope, statement: CellStatement) -> bool:
+    """Whether it assigns a name that no other statement mentions."""
     others = (other.node for other in scope.statements if other is not statement)
-    is_assigned = isinstance(statement.node, ast.Assign | ast.AnnAssign) and statement.node.value is call
-    return is_assigned and all(statement.binds.isdisjoint(names_in(node)) for node in others)
+    is_assignment = isinstance(statement.node, ast.Assign | ast.AnnAssign)
+    return is_assignment and all(statement.binds.isdisjoint(names_in(node)) for node in others)
 
 
 def _was_shown(scope: LiveScope, statement: CellStatement) -> bool:
