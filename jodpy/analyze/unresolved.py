@@ -39,10 +39,11 @@ class Unresolved:
     def _names(self, uses: list[Use]) -> Iterator[Finding]:
         settled = {self._assigned(use) for use in uses if use.ref.flags & STORE}  # as by `settings.DEBUG = True`
         settled |= {use.symbol for use in uses if use.ref.flags & GUARDED}  # the code knows that it may be missing
+        reported: set[tuple[Symbol, Unit]] = set()  # once for each module that uses it
         for use in uses:
             symbol = use.symbol
-            if _is_undefined(use) and symbol not in settled:
-                settled.add(symbol)
+            if _is_undefined(use) and symbol not in settled and (symbol, use.statement.unit) not in reported:
+                reported.add((symbol, use.statement.unit))
                 what = (
                     f"{symbol.name} is not defined" if use.links == 1 else f"{symbol.unit.label} has no {symbol.name}"
                 )

@@ -10,6 +10,7 @@ from jodpy.link.carry.files import Files
 from jodpy.link.carry.model import Shipment
 from jodpy.link.carry.packages import CarriedSet, Reach, key_of
 from jodpy.link.name.naming import Names
+from jodpy.link.select.completeness import Completeness
 from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by, questions_about
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
@@ -43,7 +44,7 @@ class Partition:
             contents,
             files.held,
             [*questions, *self.carried.refusals, *data.refusals, *files.refusals],
-            [*self._notes(), *self.carried.notes, *files.notes, *data.notes],
+            [*self._notes(), *self._notes_on_names(), *self.carried.notes, *files.notes, *data.notes],
             list(self.carried.outside_imports),
             files.data_paths,
             files.needs_script_variable,
@@ -153,6 +154,17 @@ class Partition:
             if not twin.began:
                 self.first.loader.load_top(twin)
             yield from (statement for statement in twin.statements if statement.number in numbers[unit])
+
+    def _notes_on_names(self) -> Iterator[str]:
+        """Linked code is refused for a name that nothing defines, but carried code may make it as it runs."""
+        if not self.carried.own_units():
+            return
+        writers = [found for found in self.carried.reflections if found.may_write]
+        undefined = dict(Completeness(self.first.selection, self.first.import_roots).undefined())
+        for symbol, place in undefined.items():
+            is_made = any(found.may_reach(symbol.unit, symbol.name) or found.kind is Kind.BUILTINS for found in writers)
+            if self.carried.is_own(symbol.unit) and not (is_made or symbol.unit.is_notebook):
+                yield f"{place}: {symbol.unit.name} has no {symbol.name}, so the job will probably fail there"
 
     # ---- scripts ----
 

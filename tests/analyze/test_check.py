@@ -393,3 +393,9 @@ def test_a_folder_that_was_never_stored_gets_no_clean_bill(write, caplog):
     jodpy.put(text="A = 1")
     jodpy.check()
     assert "holds none of the Python files in this folder" in caplog.text
+
+
+def test_a_missing_name_is_reported_for_each_module_that_uses_it(store):
+    store({"db.py": "def g(): return old(), old()", "job.py": "import db\nprint(db.old())"})
+
+    assert sorted(finding.place for finding in jodpy.check(only=["unresolved"])) == ["db.py:1", "job.py:2"]

@@ -236,3 +236,20 @@ def test_a_path_in_an_attribute_takes_its_packages_data_along(write):
     jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": job, "pkg/data/a.txt": "7"}))
 
     assert "data travels in the script: pkg/data/a.txt" in jodpy.mls("run").notes
+
+
+@pytest.mark.parametrize(
+    ("job", "rules", "notes"),
+    [
+        ("import rules\ndef main(): return rules.gone()", "", ["job.py:2: rules has no gone"]),
+        ("from rules import gone\ndef main(): return gone()", "", ["job.py:1: rules has no gone"]),
+        ("import rules\ndef main(): return rules.made", "globals().update(made=1)", []),
+        ("import rules\ndef main(): return rules.used(), rules.__file__", "def used(): pass\ndef idle(): gone", []),
+    ],
+)
+def test_a_name_that_carried_code_lacks_gets_a_note(write, job, rules, notes):
+    jodpy.put(write({"job.py": job, "rules.py": rules}))
+
+    said = jodpy.mls(main="job.main", carry=["rules"], beside=["rules"]).notes
+
+    assert [note.partition(",")[0] for note in said if "will probably fail" in note] == notes

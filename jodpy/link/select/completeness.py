@@ -1,6 +1,7 @@
 """Once all is selected: refuses the names that nothing defines, and carries what only an import gets right."""
 
 import ast
+from collections.abc import Iterator
 
 from jodpy.errors import Refusal, did_you_mean
 from jodpy.link.carry.roots import Roots
@@ -32,6 +33,18 @@ class Completeness:
         self._check_added_globals()
         self._check_passed_on()
         return {use.symbol for uses in self.selection.uses.values() for use in uses if not self._is_bound(use)}
+
+    def undefined(self) -> Iterator[tuple[Symbol, str]]:
+        """The globals that kept code plainly needs and that no stored code binds, each with a place that needs it."""
+        uses = (use for uses in self.selection.uses.values() for use in uses if use.ref.flags & READ)
+        needs = [(use.symbol, use.ref.flags, use.statement, use.span[0]) for use in uses]
+        for binding in self._bindings:
+            if isinstance(target := self.resolver.target(binding), Symbol) and not self.resolver.module_of(target):
+                needs.append((target, binding.found.flags, binding.statement, binding.found.start))
+        for symbol, flags, statement, offset in needs:
+            is_given = symbol.name in stdlib.BUILTINS | stdlib.MODULE_PATHS or "__getattr__" in symbol.unit.sites
+            if not (flags & (GUARDED | OPTIONAL | LAZY | WEAK) or self._exists(symbol) or is_given):
+                yield symbol, statement.place(offset)
 
     def _refuse(self, statement: Statement, cause: str, remedy: str, offset: int) -> None:
         """A user cannot mend an installed distribution, and it works as it is, so it is carried."""
