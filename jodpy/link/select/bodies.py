@@ -95,11 +95,7 @@ class Body:
             case ast.Expr(ast.Call(ast.Name(name), [], [])) if any(name in root.part.binds for root in self.roots):
                 return bool(self._of(statement).outside)
         inputs = (source for source in self.sources(statement) if source not in (statement, *self._selection.uses))
-        return (
-            any(map(self.is_job, inputs))
-            or self.feeds_results(statement)
-            or bool(self._own_effects(statement) & _IS_WORK)
-        )
+        return any(map(self.is_job, inputs)) or bool(self._own_effects(statement) & _IS_WORK)
 
     def _own_effects(self, statement: Statement) -> SideEffect:
         """What is written in it and in the dropped functions that it calls, as opposed to the kept ones."""
@@ -151,11 +147,6 @@ class Body:
     def takes_data(self, statement: Statement) -> bool:
         """Whether it reads a value that the job made."""
         return any(self.is_job(source) for source in self.sources(statement) if source is not statement)
-
-    def feeds_results(self, statement: Statement) -> bool:
-        """Whether a later statement prints or writes something that is made from its values."""
-        later = (other for other in self._statements if other.number > statement.number)
-        return any(self.gives_results(other) and statement in self.sources(other) for other in later)
 
     def has_result(self, statement: Statement) -> bool:
         """Whether a later statement reads a name that it binds."""
