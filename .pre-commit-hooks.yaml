@@ -12,3 +12,10 @@
   language: python
   pass_filenames: false
   always_run: true
+- id: jod-check
+  name: jod check
+  description: Fail if the code has a fault, such as a name that nothing defines.
+  entry: jod check
+  language: python
+  pass_filenames: false
+  always_run: true

@@ -53,10 +53,7 @@ class Statistics(NamedTuple):
 
 def statistics(script: Script) -> Statistics:
     linked = [word for word in script.words if word.statements]
-    modules = [module for carried in script.carried if not carried.installed for module in carried.modules]
-    carried_words = [
-        word for module in modules if module.dictionary for word in module.dictionary.words_of(module.name)
-    ]
+    modules, carried_words = script.carried_modules, script.carried_words
     homes = ((word.module.dictionary, word.full_name) for word in linked)
     words = [*filter(None, (dictionary.word(name) for dictionary, name in homes if dictionary)), *carried_words]
     chunk_bytes = {chunk.statement: len(chunk.text.encode()) for chunk in script.chunks}

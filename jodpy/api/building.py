@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
 class Built(NamedTuple):
     text: str  # the script; of an archive, the file that has the header
-    words: list[str]  # the full names of the stored words in it
+    words: list[str]  # the full names of the stored words that are linked into it
     notes: list[str]  # what the user should know of the build
     carried: list[str]  # the packages and modules that it holds as files
     size: int  # of the file, in bytes
     changed: bool  # whether it was written; one that is fresh is left as it is
+    carried_words: int  # how many more words the user's carried packages hold
+    has_entry_point: bool  # or a post-processor, which may start the job
 
     def __str__(self) -> str:
         return self.text
@@ -72,7 +74,7 @@ def mls(
         script = build(path, recipe, stored)
         output, words = Output(script, file), [word.full_name for word in script.words]
         text, notes = output.text, script.gone + ([] if check else output.notes)
-        private = not check and output.is_private
+        private, carried_words = not check and output.is_private, len(script.carried_words)
     if file and check:
         if (found := freshness(file, output))[0] != "fresh":
             raise NotFresh(file, *found)
@@ -84,7 +86,9 @@ def mls(
 
         save_script(save, out=out, **recipe._asdict())
     size = file.stat().st_size if file and file.is_file() else len(output.data)
-    return Built(text, words, notes, [package.name for package in script.carried if package.modules], size, changed)
+    carried = [package.name for package in script.carried if package.modules]
+    has_entry_point = output.header.runnable or bool(script.plan.post)
+    return Built(text, words, notes, carried, size, changed, carried_words, has_entry_point)
 
 
 def compj(*names: str, **options: Any) -> Built:

@@ -101,7 +101,7 @@ def _own(path: DictionaryPath, name: str, past_too: bool) -> Found:
     if not found.dictionary.can_be_stale and not found.dictionary.shipped and not found.dictionary.project:
         raise path.unknown(name)  # a file that was only read
     if (holder := found.dictionary) is not path.first:
-        remedy = "It is shipped with jodpy." if holder.shipped else f"Delete it there with `-d {holder.name}`."
+        remedy = "It is built into jodpy." if holder.shipped else f"Delete it there with `-d {holder.name}`."
         raise JodError(f"{found.name} is in dictionary {holder.name}, which is not first on the path", remedy)
     return found
 

@@ -22,7 +22,7 @@ _NAME = re.compile(r"\w[\w-]{0,59}")
 
 class Registered(NamedTuple):
     name: str
-    state: str  # writable, read-only, shipped or gone
+    state: str  # writable, read-only, built-in or gone
     file: Path
 
 
@@ -99,7 +99,7 @@ def _check_free(home: Home, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a dictionary", "Use up to 60 letters, digits, `_` and `-`.")
     if any(shipped.name == name.casefold() for shipped in shipped_dictionaries(home.cache)):
-        raise JodError(f"{name} is the name of a shipped dictionary", "Choose another name.")
+        raise JodError(f"{name} is the name of a built-in dictionary", "Choose another name.")
     if twin := next((other for other in home.dictionaries() if other.casefold() == name.casefold()), None):
         raise JodError(f"there is already a dictionary {twin}", "Choose another name.")
 
@@ -156,7 +156,7 @@ def dpset(
     with using(*filter(None, [name])), DictionaryPath() as path:
         dictionary = path.first
         if read_only is not None and dictionary.shipped:
-            raise JodError(f"dictionary {dictionary.name} is shipped, and always read-only")
+            raise JodError(f"dictionary {dictionary.name} is built in, and always read-only")
         if read_only is not None and dictionary.project:
             raise JodError("a project's dictionary follows its files, and cannot be locked")
         if read_only is False:
@@ -206,7 +206,7 @@ def _requirement(text: str) -> str:
 
 def _registered(dictionary: Dictionary) -> Registered:
     if isinstance(dictionary, ShippedDictionary):
-        return Registered(dictionary.name, "shipped", dictionary.folder)
+        return Registered(dictionary.name, "built-in", dictionary.folder)
     is_gone = is_made(dictionary) and not dictionary.project and not dictionary.file.exists()
     state = "gone" if is_gone else "writable" if is_writable(dictionary) else "read-only"
     return Registered(dictionary.name, state, dictionary.file)

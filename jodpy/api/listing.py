@@ -40,7 +40,7 @@ def ls(
     """The stored words and texts, or the things of one `kind`, that match any pattern and all the other filters.
 
     Methods are listed for the kind `method`, or for a pattern that starts with their class, such as `Client.*`.
-    `since` and `before` are about the last change, and take an age such as `7d`, or a date. Shipped
+    `since` and `before` are about the last change, and take an age such as `7d`, or a date. Built-in
     dictionaries are listed only with a pattern or filter that may mean them, or if they were opened by
     name. `everywhere` lists them, and also the registered dictionaries that are not open.
     """

@@ -84,7 +84,7 @@ def lit(
     With `built` alone, the names and options are those in that file's header. A project's saved script
     may be named in place of all these.
     The words of the packages in `omit` are only named. With `since`, it shows only what changed after
-    that revision. Files in the folder `templates` replace the shipped templates of the same names.
+    that revision. Files in the folder `templates` replace the built-in templates of the same names.
     `check` writes nothing, and fails unless the file is up to date. `save` names a new target for `jod build`.
     """
     file, paper = Path(out), paper.lower()
@@ -116,7 +116,8 @@ def lit(
             subject = find_subject(path, chosen, stored, tests, script)
             if script and script.is_file():
                 _compare_with_file(subject, Path(built or shown(script)), must_match=not (names or main))
-            book = compose(subject, order=order, omit=omit, wrap=printed, title=title, author=author, since=before)
+            shown_as = title or (names[0] if script and not built else "")  # a saved script goes by its name
+            book = compose(subject, order=order, omit=omit, wrap=printed, title=shown_as, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
     data = b"" if printed else f"{press.render('document.html', book=book, printed=False, columns=0)}\n".encode()
     # A PDF takes long to set, so it is known to be fresh by what it is made from. The statistics that it shows

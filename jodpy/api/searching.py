@@ -51,7 +51,7 @@ def grep(
 ) -> list[Hit]:
     """The lines that match a regular expression; or with `rank`, the things that hold all its words, best first.
 
-    `within` chooses among code, summary and document. `everywhere` also searches the shipped
+    `within` chooses among code, summary and document. `everywhere` also searches the built-in
     dictionaries, and those that are registered but not open.
     """
     if unknown := [field for field in within if field not in FIELDS]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,9 @@ import jodpy
 from jodpy.cli import output
 from jodpy.cli.options import Force, Json, Names, Stored, stored_name
 from jodpy.cli.recipe import Python, recipe_options
+
+if TYPE_CHECKING:
+    from jodpy.api.building import Built
 
 
 def _builder(minimized: bool, text: str) -> Callable[..., None]:
@@ -33,13 +36,21 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         output.notes(built.notes)
         if out is None:
             return output.source(built.text.encode())
-        carried = [output.count(len(built.carried), "carried package")] if built.carried else []
-        words = [output.count(len(built.words), "word")] if built.words or not carried else []
-        size = ", ".join([*words, *carried, output.count(built.size, "byte")])
-        output.note(f"{out}: {'fresh' if check else size}")
+        output.note(f"{out}: {'fresh' if check else _summary(built, out)}")
 
     command.__doc__ = text
     return command
+
+
+def _summary(built: "Built", out: Path) -> str:
+    """It counts words as `stats` and `lit` do."""
+    total, packages = len(built.words) + built.carried_words, output.count(len(built.carried), "carried package")
+    facts = [output.count(total, "word")] if total or not built.carried else []
+    if built.carried:
+        facts.append(f"{built.carried_words:,} of them in {packages}" if built.carried_words else packages)
+    if not built.has_entry_point and out.suffix.lower() != ".zip":  # whose host calls a function
+        facts.append("no entry point (see --main)")
+    return ", ".join([*facts, output.count(built.size, "byte")])
 
 
 mls = _builder(

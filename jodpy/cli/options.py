@@ -61,7 +61,7 @@ AnyNames = Annotated[list[str] | None, stored_name("[NAME]...", "Words, modules,
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, typer.Option("-n", "--dry-run", help="Show what would change, and change nothing.")]
 Limit = Annotated[int | None, typer.Option("-n", "--limit", metavar="N", help="List only the first N.")]
-Everywhere = Annotated[bool, typer.Option("--all", help="Include every registered and shipped dictionary.")]
+Everywhere = Annotated[bool, typer.Option("--all", help="Include every registered and built-in dictionary.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Replace what is stored, even if it changed there.")]
 Stored = Annotated[bool, typer.Option("--stored", help="Use the stored code even if its file was edited since.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that jodpy did not write, or that was edited.")]

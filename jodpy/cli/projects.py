@@ -57,6 +57,7 @@ def build(
         rows = [(one.state, one.name, one.file, "" if one.state == "failed" else one.detail) for one in results]
         output.table(rows, if_empty="The project has no targets. Add one with `jod mls NAME -o FILE --save TARGET`.")
     if failed := [result for result in results if result.state == "failed"]:
-        raise JodError("\n".join(f"{result.name}: {result.detail}" for result in failed))
+        names_of = {one.detail: [other.name for other in failed if other.detail == one.detail] for one in failed}
+        raise JodError("\n".join(f"{', '.join(dict.fromkeys(names))}: {cause}" for cause, names in names_of.items()))
     if stale := [result.file for result in results if not result.is_good]:
         raise JodError(f"{first_few(stale)} {'are' if stale[1:] else 'is'} not up to date", "Run `jod build`.")

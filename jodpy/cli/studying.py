@@ -75,7 +75,7 @@ def _size_rows(found: "Statistics") -> list[_Row]:
     return [
         _row("  own", found.own_words),
         _row("  shared", found.shared_words, shared),
-        *([_row("  carried", found.carried_words, "in modules that are shipped whole")] if found.carried_words else []),
+        *([_row("  carried", found.carried_words, "in modules that are carried whole")] if found.carried_words else []),
         _row("script bytes", found.script_bytes, output.count(found.script_lines, "line")),
         _row("minimized bytes", found.minimized_bytes),
         _row("  without the largest noun", found.minimized_bytes_without_largest_noun, found.largest_noun),

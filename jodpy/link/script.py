@@ -56,6 +56,12 @@ class Script:
         """Less those of installed distributions."""
         return [module for carried in self.carried if not carried.installed for module in carried.modules]
 
+    @property
+    def carried_words(self) -> list[StoredWord]:
+        """Those of the `carried_modules`. Read this while the dictionaries are open."""
+        homes = ((module.dictionary, module.name) for module in self.carried_modules)
+        return [word for dictionary, name in homes if dictionary for word in dictionary.words_of(name)]
+
     def imports(self, *packages: str) -> bool:
         """Whether its linked code or its `carried_modules` import one of these top-level names."""
         linked = (node.found.module.partition(".")[0] for node in self.selection.kept if isinstance(node, Binding))

@@ -19,8 +19,9 @@ class Templates:
     def __init__(self, folders: Sequence[Path]) -> None:
         shipped = shipped_folder("docs_templates")
         self.folders = [*folders, shipped]
-        # `{% extends "shipped/section.html" %}` lets a replacement change one block of the original.
-        originals = jinja2.PrefixLoader({"shipped": jinja2.FileSystemLoader(shipped)})
+        # `{% extends "built-in/section.html" %}` lets a replacement change one block of the original.
+        # Templates that were written for 0.2.0 say `shipped/`.
+        originals = jinja2.PrefixLoader(dict.fromkeys(["built-in", "shipped"], jinja2.FileSystemLoader(shipped)))
         self.environment = SandboxedEnvironment(  # a cloned project may bring its own templates
             loader=jinja2.ChoiceLoader([jinja2.FileSystemLoader(self.folders, encoding="utf-8-sig"), originals]),
             autoescape=jinja2.select_autoescape(["html"]),
@@ -50,7 +51,7 @@ class Templates:
                 raise
             place = f"{own[-1].filename}:{own[-1].lineno}" if own else "a template"
             cause = f"there is no file {error}" if isinstance(error, jinja2.TemplateNotFound) else str(error)
-            raise JodError(cause, "Mend the template, or remove it to use the shipped one.", place) from None
+            raise JodError(cause, "Mend the template, or remove it to use the built-in one.", place) from None
 
     def replacements(self) -> bytes:
         """The content of the user's own templates, after the version that stands for the shipped ones."""

@@ -328,7 +328,8 @@ def _unknown(code: Codebase, name: str) -> UnknownName:
     ancestors = (word for base in code.ancestry(code.symbol_of(classes[0])) for word in code.words_behind(base))
     inherited = (found for word in ancestors for found in methods_of(word) if found.full_name.endswith(f".{member}"))
     if (method := next(inherited, None)) and method.owner == classes[0]:
-        return UnknownName(f"{method.full_name} is a method", f"This command takes its whole class, `{owner}`.")
+        cause = f"{method.full_name} is a method, and this command takes only top-level functions, classes and values"
+        return UnknownName(cause, "`jod edit` changes a method, and `jod uses` looks for its callers.")
     if method:
         return UnknownName(f"{classes[0].full_name} has no {member} of its own, but inherits it: {method.full_name}")
     hint = did_you_mean(f"{owner}.{member}", method_names(code.path, f"{owner}."))

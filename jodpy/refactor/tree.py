@@ -19,6 +19,7 @@ Item = TypeVar("Item", cst.ImportAlias, cst.BaseElement)
 Node = cst.SimpleStatementLine | cst.BaseCompoundStatement
 Lines = Sequence[cst.EmptyLine]
 
+_LINE_LENGTH = 88  # the default of Black and Ruff
 _BLANK = cst.EmptyLine(indent=False)
 # Stands for a statement that was removed, until the comments and blank lines above it are handed on.
 _REMOVED = cst.Pass()
@@ -93,6 +94,8 @@ class _Tree:
         self.module = module = _parse(unit, _edited(draft, unit))
         self.lines: list[_Line] = []
         statements, changes = iter(_top_level(unit)), draft.import_changes.get(unit, {})
+        following = (new for change in changes.values() for new in change.after)
+        self.added = set(map(str, [*draft.new_imports.get(unit, ()), *following]))
         # libcst gives the comments at the top to the module, and here they are the first statement's.
         self.footer = module.footer if module.body else [*module.header, *module.footer]
         for node in (_below(module.header, module.body[0]), *module.body[1:]) if module.body else ():
@@ -156,6 +159,7 @@ class _Tree:
 
     def rewritten(self) -> Rewritten:
         body, footer = _without_removed([line.node for line in self.lines], self.footer)
+        body = _with_imports_joined(body, self.added)
         if body and not (self.module.header and self.module.header[0].comment is None):
             body[0] = body[0].with_changes(leading_lines=_without_gap(body[0].leading_lines))
         ends_line = self.module.has_trailing_newline or not self.module.body
@@ -288,6 +292,32 @@ def _changed_alias(alias: cst.ImportAlias, change: ImportChange) -> cst.ImportAl
         return None
     named = new[1] and (alias.asname or cst.AsName(cst.Name(new[1]))).with_changes(name=cst.Name(new[1]))
     return alias if new == old else alias.with_changes(name=cst.parse_expression(new[0]), asname=named)
+
+
+def _with_imports_joined(body: list[Node], added: set[str]) -> list[Node]:
+    """An added import joins its neighbour from the same module, so that refactorings do not pile up lines."""
+    joined: list[Node] = []
+    for node in body:
+        upper, lower = _plain_imports(joined[-1]) if joined and not node.leading_lines else [], _plain_imports(node)
+        is_added = any(added.issuperset(map(str, line)) for line in (upper, lower))
+        if upper and lower and upper[0].module == lower[0].module and is_added:
+            both = _import_lines([*upper, *lower])[0]
+            if len(cst.Module([]).code_for_node(both.body[0])) <= _LINE_LENGTH:
+                node = joined.pop().with_changes(body=both.body)
+        joined.append(node)
+    return joined
+
+
+def _plain_imports(node: Node) -> list[NewImport]:
+    """Those of a line that is one `from` import, with no brackets, comment or `x as x`."""
+    match node:
+        case cst.SimpleStatementLine(
+            body=[cst.ImportFrom(names=[*names], lpar=None) as found],
+            trailing_whitespace=cst.TrailingWhitespace(comment=None),
+        ) if all(alias.evaluated_name != alias.evaluated_alias for alias in names):
+            module = "." * len(found.relative) + (cst.Module([]).code_for_node(found.module) if found.module else "")
+            return [NewImport(module, alias.evaluated_name, alias.evaluated_alias or "") for alias in names]
+    return []
 
 
 def _import_lines(imports: Iterable[NewImport]) -> list[cst.SimpleStatementLine]:

@@ -54,7 +54,7 @@ def _note_targets(path: DictionaryPath, names: Sequence[str]) -> None:
     for target in path.project.targets if path.project else ():
         is_other = target.name in names and target.name not in target.options.get("names", ())
         if is_other and (found := path.search(target.name)) and found.dictionary.shipped:
-            notify(f"{target.name} is the shipped {found.name} here; for your target, run `jod build {target.name}`")
+            notify(f"{target.name} is the built-in {found.name} here; for your target, run `jod build {target.name}`")
 
 
 def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:

@@ -53,7 +53,7 @@ class ShippedDictionary(Dictionary):
 
         with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
             draft = Dictionary(self.name, Path(scratch, file.name))
-            with changing(draft, "shipped") as change:
+            with changing(draft, "built-in") as change:
                 change.put_all(read_dump(self.folder).entries)
             draft.file.replace(file)
         remove_old(file, f"{self.name}-*.jod")

@@ -160,5 +160,5 @@ def test_check_finds_copied_methods_unless_their_classes_are_copies(store):
 
 def test_a_method_stands_for_its_class_only_where_nothing_is_changed():
     assert [finding.names for finding in jodpy.check("Client.fetch", only=["summary"])] == [["net.Client"]]
-    with pytest.raises(UnknownName, match="is a method"):
+    with pytest.raises(UnknownName, match="is a method, and this command takes only top-level"):
         jodpy.rename("Client.fetch", "download")

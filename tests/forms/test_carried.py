@@ -1,6 +1,7 @@
 """Carried packages and data in each form, and under each command."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import jodpy
-from jodpy.errors import Refusal, UsageError
+from jodpy.errors import JodError, Refusal, UsageError
 
 FILES = {
     "pkg/__init__.py": "",
@@ -39,7 +40,7 @@ def test_every_form_runs_and_knows_when_it_is_stale(write, bare, out, build, car
     assert jodpy.status() == [(out, "fresh", "")]
 
     jodpy.put(write({"pkg/rate.txt": "8"}))
-    changed = "pkg" if out != "built.py" else "pkg/rate.txt" if build is jodpy.mls else "carried files"
+    changed = "carried files" if (out, build) == ("built.py", jodpy.compj) else "pkg/rate.txt"
     assert jodpy.status() == [(out, "stale", changed)]
 
 
@@ -287,9 +288,48 @@ def test_include_answers_for_a_module_in_another_import_root(two_roots, bare):
     assert jodpy.status("dist/j.py")[0][1:] == ("stale", "config/a.txt")
 
 
-def test_a_folder_that_is_made_from_the_file_can_be_defined(two_roots, bare):
-    jodpy.mls("jobs/j.py", define=["ROOT=."], out="dist/j.py")
+@pytest.mark.parametrize("carry", [[], ["pkg"]])
+@pytest.mark.parametrize(
+    ("nouns", "file", "define"),
+    [
+        ("ROOT = Path(__file__).resolve().parents[2]", "ROOT / 'config/a.txt'", "ROOT=."),
+        ("HERE = Path(__file__).parent\nTOP = HERE.parent.parent\nCONF = TOP / 'config'", "CONF / 'a.txt'", "TOP=."),
+        ("CONF = Path(__file__).parents[2] / 'config'", "CONF / 'a.txt'", "CONF=config"),
+        ("TOP = os.path.abspath(os.path.dirname(__file__) + '/../..')", "TOP + '/config/a.txt'", "TOP=."),
+    ],
+)
+def test_a_module_that_climbs_is_told_the_define_that_works(two_roots, bare, nouns, file, define, carry):
+    code = f"import os\nfrom pathlib import Path\n{nouns}\ndef load(): return open({file}, 'rb').read()\n"
+    Path("src/pkg/settings.py").write_text(code)
+    option = f"`--define pkg.settings.{define}`"
+
+    with pytest.raises(JodError, match=re.escape(option)):
+        jodpy.mls("jobs/j.py", carry=carry)
+    assert option in " ".join(jodpy.mls("jobs/j.py", carry=carry, beside=["pkg.settings"]).notes)
+
+    jodpy.mls("jobs/j.py", carry=carry, define=[f"pkg.settings.{define}"], out="dist/j.py")
     assert bare("dist/j.py") == "b'7\\n'\n"
+
+
+def test_a_climb_inside_a_function_is_told_to_become_a_noun(two_roots):
+    code = "from pathlib import Path\ndef load(): return (Path(__file__).parents[2] / 'config/a.txt').read_bytes()\n"
+    Path("src/pkg/settings.py").write_text(code)
+
+    with pytest.raises(JodError, match=r"climbs out .* top-level name and set that with `--define`"):
+        jodpy.mls("jobs/j.py")
+
+
+def test_the_summary_counts_carried_words_as_the_statistics_do(two_roots, jod):
+    said = jod("mls", "jobs/j.py", "--carry", "pkg", "--include", "config/a.txt", "-o", "j.py").stderr
+    assert re.search(r"j.py: 2 words, 2 of them in 1 carried package, [\d,]+ bytes", said)
+    assert jodpy.stats("jobs/j.py", carry=["pkg"], include=["config/a.txt"]).words == 2
+
+
+def test_the_summary_says_that_a_script_has_no_entry_point(write, jod):
+    jodpy.put(write({"a.py": "def f(): return 1\n"}))
+    assert "1 word, no entry point (see --main), " in jod("mls", "f", "-o", "f.py").stderr
+    assert "entry point" not in jod("mls", "--main", "f", "-o", "f.py").stderr
+    assert "entry point" not in jod("mls", "f", "-o", "job.zip").stderr
 
 
 @pytest.mark.parametrize(("attributes", "ending"), [("", r"\n"), ("*.txt eol=crlf", r"\r\n")])

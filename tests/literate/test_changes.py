@@ -195,3 +195,8 @@ def test_changes_are_not_listed_without_saying_that_data_was_not_compared(priced
     with pytest.raises(jodpy.JodError, match="--include"):
         written("shop.job.main", since="HEAD")
     assert "Not compared: data files" in text(written("shop", since="HEAD")[1])
+
+
+def test_a_saved_script_gives_its_document_its_name(priced):
+    jodpy.lit("invoice", out="book.html")
+    assert "<title>invoice</title>" in Path("book.html").read_text(encoding="utf-8")

@@ -254,9 +254,10 @@ def test_tables_formulas_and_stored_images_are_shown(money, write):
     assert ["other.png" in notes[0], "formula" in notes[1]] == [True, True]
 
 
-def test_a_template_is_replaced_file_by_file(money, write, home):
+@pytest.mark.parametrize("originals", ["built-in", "shipped"])
+def test_a_template_is_replaced_file_by_file(money, write, home, originals):
     write({"title.html": '<p id="title">Ours: {{ book.title }}</p>'}, home / "templates")
-    change = '{% extends "shipped/section.html" %}{% block relations %}Reviewed.{% endblock %}'
+    change = '{% extends "' + originals + '/section.html" %}{% block relations %}Reviewed.{% endblock %}'
 
     _, page = written("money", templates=write({"section.html": change}, "mine"), title="<A>")
 

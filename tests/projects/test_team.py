@@ -129,3 +129,12 @@ def test_saving_over_a_target_says_what_it_had(project, caplog):
     jodpy.mls(main="job.main", out="dist/job.py", save="job")
 
     assert "replaces the saved target job, which had out = 'job.pyz'" in caplog.text
+
+
+def test_targets_that_fail_for_one_cause_show_it_once(write, jod):
+    targets = "".join(f'[tool.jod.scripts.{name}]\nmain = "gone"\nout = "{name}.py"\n' for name in "ab")
+    write({"pyproject.toml": targets}, ".")
+
+    said = jod("build", status=1).stderr
+    assert "a, b: " in said
+    assert said.count("gone") == 1

@@ -109,3 +109,21 @@ def test_what_only_the_copy_used_is_named(project):
 def test_comments_that_only_the_copy_had_are_mentioned(project):
     project({"a.py": "def f(): ...\n", "b.py": "# Agreed with finance.\ndef f(): ...\n"})
     assert jodpy.merge("a.f", "b.f").notes == ["b.f had comments or a docstring that a.f lacks; see `jod diff`"]
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        ("from a import h\n", "from a import h, f, g\n"),
+        ("from a import h  # noqa\n", "from a import h  # noqa\nfrom a import f, g\n"),
+        ("from a import h as h\n", "from a import h as h\nfrom a import f, g\n"),
+        ("from a import h\nimport os\n", "from a import h\nimport os\nfrom a import f, g\n"),
+    ],
+)
+def test_one_merge_after_another_adds_to_one_import(project, first, expected):
+    copies = "def f(): return 1\ndef g(): return 2\n"
+    p = project({"a.py": f"{copies}h = k = 3\n", "main.py": f"{first}{copies}print(f(), g(), h)\n"})
+    jodpy.merge("a.f", "main.f")
+    jodpy.merge("a.g", "main.g")
+    assert p["main.py"] == f"{expected}print(f(), g(), h)\n"
+    p.works()

@@ -91,7 +91,7 @@ def test_a_statement_that_makes_other_words_is_never_cut(write):
 
 
 def test_only_the_first_dictionary_is_changed():
-    with pytest.raises(JodError, match="shipped"):
+    with pytest.raises(JodError, match="built into jodpy"):
         jodpy.delete("utils.text.reb")
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jodpy.errors import Refusal, first_few
+from jodpy.link.carry.beside import answer
+from jodpy.link.carry.code import Code
 from jodpy.link.carry.operations import READING, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
@@ -23,13 +25,13 @@ class Question(NamedTuple):
     written: Sequence[PathUse]
 
 
-def refusals_for(questions: Sequence[Question], carried: CarriedSet) -> list[Refusal]:
+def refusals_for(questions: Sequence[Question], carried: CarriedSet, code: Code) -> list[Refusal]:
     """One for each module, and one for all the modules that only an import by a computed name leads to."""
     by_module: dict[Unit, list[Question]] = {}
     for question in questions:
         by_module.setdefault(question.trace.found.statement.unit, []).append(question)
-    refusals = [_refusal(asked) for unit, asked in by_module.items() if not carried.is_guessed(unit)]
-    guessed = [_refusal(asked) for unit, asked in by_module.items() if carried.is_guessed(unit)]
+    refusals = [_refusal(asked, code) for unit, asked in by_module.items() if not carried.is_guessed(unit)]
+    guessed = [_refusal(asked, code) for unit, asked in by_module.items() if carried.is_guessed(unit)]
     if guessed and carried.computed_import:
         places = first_few([refusal.place for refusal in guessed[1:]])
         others = f" There are such questions at {places} too." if places else ""
@@ -39,7 +41,7 @@ def refusals_for(questions: Sequence[Question], carried: CarriedSet) -> list[Ref
     return [*refusals, *guessed]
 
 
-def _refusal(questions: Sequence[Question]) -> Refusal:
+def _refusal(questions: Sequence[Question], code: Code) -> Refusal:
     """`--beside` holds for a whole module, so a path that is written decides for all."""
     trace, doubtful, written = min(questions, key=lambda question: not question.written)
     use = min(written or doubtful, key=lambda use: (use.mode is not Mode.WRITE, not doubtful[use]))
@@ -51,12 +53,12 @@ def _refusal(questions: Sequence[Question]) -> Refusal:
     if not written and left and left != [use.path]:
         cause += f", without {trace.listed(left)}"
     is_input = use.mode in READING and bool(left) and not trace.is_around_code(use.path)
-    return Refusal(cause, _remedy(questions, trace, is_input), trace.found.place)
+    return Refusal(cause, _remedy(questions, code, trace, is_input), trace.found.place)
 
 
-def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
+def _remedy(questions: Sequence[Question], code: Code, trace: Trace, is_input: bool) -> str:
     unit = trace.found.statement.unit if trace.found.kind is Kind.FRAME else trace.unit
-    beside = f"`--beside {unit.name}` to start that module's paths beside the built file"
+    beside = answer(code, [question.trace for question in questions], unit.name)
     answers = [_places(question) for question in questions]
     if not all(answers):
         inputs = [path for question in questions for path in question.trace.inputs]

@@ -3,14 +3,17 @@
 import ast
 import json
 import posixpath
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
 from jodpy.errors import first_few
 from jodpy.link.carry.code import Code
 from jodpy.link.carry.operations import Mode
-from jodpy.link.carry.paths import PathUse
+from jodpy.link.carry.paths import PathUse, nouns_from
 from jodpy.link.carry.roots import covers
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
+
+_NO_NOUN = "to choose the place, keep the folder in a top-level name and set that with `--define`"
 
 
 def fits(trace: Trace, use: PathUse) -> bool:
@@ -56,6 +59,25 @@ def folders_to_make(code: Code, trace: Trace) -> list[str]:
     return [posixpath.normpath(posixpath.join(*pair)) for pair in steps]
 
 
+def defines(code: Code, trace: Trace) -> list[str]:
+    """The options that set the nouns whose paths would lead out of the built file's folder."""
+    here, there = (nouns_from(code, trace.starts, file) for file in (trace.file, posixpath.basename(trace.file)))
+    climbing = {noun: here[noun] for noun, (_, path) in there.items() if path.startswith("..") and noun in here}
+    following = {read.statement for noun in climbing for read in code.reads_of(noun)}
+    first = ((noun, path) for noun, (statement, path) in climbing.items() if statement not in following)
+    return [f"--define {shlex.quote(f'{noun.full_name}={trace.shown(path)}')}" for noun, path in first]
+
+
+def answer(code: Code, traces: Sequence[Trace], module: str) -> str:
+    """How to have a module's paths lead to files that do not travel. It completes "Build with"."""
+    option = f"`--beside {module}`"
+    if not any(goal.startswith("..") for trace in traces for goal in trace.destinations(code).values()):
+        return f"{option} to start that module's paths beside the built file"
+    if options := " ".join(dict.fromkeys(option for trace in traces for option in defines(code, trace))):
+        return f"`{options}` to say where that will be ({option} would climb out of the built file's folder)"
+    return f"{option}, though the path then climbs out of the built file's folder ({_NO_NOUN})"
+
+
 def notes(code: Code, trace: Trace) -> Iterator[str]:
     """What the user who gave `--beside` has to see to."""
     name, outputs = trace.unit.name, [use.path for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER)]
@@ -64,9 +86,12 @@ def notes(code: Code, trace: Trace) -> Iterator[str]:
         moved = [f"{trace.listed([path])} as {goals[path]}" for path in read if goals[path] != path]
         places = f" ({first_few(moved)})" if moved else ""
         yield f"{name} reads {trace.listed(read)}; put a copy beside the built file{places}"
-    for path in (path for path in (*trace.inputs, *outputs) if goals[path].startswith("..")):
-        where = f"at {goals[path]}, outside the built file's folder"
-        yield f"{name} climbs from its `__file__`, so the job will have {trace.listed([path])} {where}"
+    if outside := [path for path in dict.fromkeys([*trace.inputs, *outputs]) if goals[path].startswith("..")]:
+        places = first_few([f"{trace.listed([path])} at {goals[path]}" for path in outside])
+        options = " ".join(defines(code, trace))
+        advice = f"to choose the place, give `{options}` instead of `--beside`" if options else _NO_NOUN
+        cause = f"{name} climbs from its `__file__`, so the job will have {places}, outside the built file's folder"
+        yield f"{cause}; {advice}"
     for use in trace.uses:
         if use.mode is Mode.ESCAPE and (left := [file.place for file in trace.may_read(use)]):
             yield f"{name} may read {trace.listed(left)}; copy what it needs beside the built file"

@@ -79,7 +79,7 @@ class Data:
             self._take_all(trace, trace.uses)
         self._carry_pickled_modules()
         questions = [question for trace in unpacked if (question := self._unpack(trace))]
-        self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried)
+        self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried, self.code)
 
     def _include(self, traces: Sequence[Trace]) -> None:
         """A file goes with each import root whose code may read it, or else with the nearest."""

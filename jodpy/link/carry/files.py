@@ -49,7 +49,7 @@ class Files:
                 place = f" ({item.place})" if item.place else ""
                 self.notes.append(f"{item.name} is carried whole, because {item.reason}{place}")
         if tops := self._libraries_of_carried_code():
-            advice = 'if the job does not need all those, see "Keep a script small" in docs/linker.md'
+            advice = 'if the job does not need all those, see "Keep a script small" in the manual of jodpy'
             self.notes.append(f"the carried code imports {first_few(tops)}; {advice}")
         if self._own_data:
             self.notes.append(f"data travels in the script: {_summary([file.place for file in self._own_data])}")

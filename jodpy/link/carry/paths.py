@@ -18,6 +18,7 @@ from jodpy.link.carry import operations
 from jodpy.link.carry.code import MARK, SCOPE, Code, Function, Site
 from jodpy.link.carry.operations import Mode
 from jodpy.link.carry.roots import ANY_TEXT
+from jodpy.program.graph import Statement, Symbol
 
 _MOST_VALUES = 40  # of one expression; a loop can make them without end
 _FOLDER = "\ue000"  # a character for private use stands for the name of the import root, and of each folder above
@@ -68,7 +69,13 @@ class Value(NamedTuple):
 
 def follow(code: Code, starts: Iterable[Site], path: str, keys: tuple[Key | int, ...] = ()) -> list[PathUse]:
     """The uses of `path`, a place below the import root that each of `starts` gives, or holds under `keys`."""
-    return _Tracer(code).trace(starts, Value(posixpath.normpath(posixpath.join(_ROOT, path)), keys))
+    return _Tracer(code).trace(starts, path, keys)
+
+
+def nouns_from(code: Code, starts: Iterable[Site], path: str) -> dict[Symbol, tuple[Statement, str]]:
+    """The globals that a top-level statement sets to a path made from `path`, each with that statement and path."""
+    (tracer := _Tracer(code)).trace(starts, path)
+    return tracer.nouns
 
 
 class _Tracer:
@@ -76,12 +83,13 @@ class _Tracer:
 
     def __init__(self, code: Code) -> None:
         self.code = code
+        self.nouns: dict[Symbol, tuple[Statement, str]] = {}
         self._values: dict[Site, set[Value]] = defaultdict(set)
         self._pending: list[tuple[Site, Value]] = []
         self._uses: dict[PathUse, None] = {}
 
-    def trace(self, starts: Iterable[Site], first: Value) -> list[PathUse]:
-        self._flow_to(starts, first)
+    def trace(self, starts: Iterable[Site], path: str, keys: tuple[Key | int, ...] = ()) -> list[PathUse]:
+        self._flow_to(starts, Value(posixpath.normpath(posixpath.join(_ROOT, path)), keys))
         for site, value in self._pending:
             is_unknown = len(self._values[site]) > _MOST_VALUES or re.search(r"\*\*.*/\.\.", value.path)
             if is_unknown or not self._step(site, value):
@@ -100,8 +108,7 @@ class _Tracer:
         return _all(self._flow(site, value) for site in sites)
 
     def _use(self, site: Site, path: str, mode: Mode) -> bool:
-        relative = posixpath.relpath(_OPEN_TEXT.sub(ANY_TEXT, path), _ROOT).replace(_FOLDER, "*")
-        self._uses[PathUse(relative, mode, site.statement.place(site.span[0]))] = None
+        self._uses[PathUse(_relative(path), mode, site.statement.place(site.span[0]))] = None
         if mode not in (Mode.NAME, Mode.ENTER):
             passed = [path[: climb.start()] for climb in re.finditer(r"/\.\.(?=/|$)", path)]
             for folder in [*passed, *([posixpath.dirname(path)] if mode in (Mode.WRITE, Mode.EITHER) else [])]:
@@ -363,6 +370,8 @@ class _Tracer:
     def _variable(self, site: Site, name: str, value: Value) -> bool:
         """Give a value to the name that an assignment or a definition binds."""
         if symbol := self.code.global_bound(site):
+            if not (value.keys or site.enclosing(SCOPE)):
+                self.nouns.setdefault(symbol, (site.statement, _relative(value.path)))
             self._flow_to((read for read in self.code.reads_of(symbol) if not read.runs_before(site)), value)
             if symbol in self.code.roots and isinstance(value.key, Member):  # its caller has it only for its methods
                 return self._use(site, value.path, Mode.OFFER) and not self.code.is_exposed(symbol)
@@ -387,6 +396,10 @@ class _Tracer:
         methods = (scope.at(node) for node in scope.node.body if isinstance(node, Function))
         is_followed = _all(self._enter(method, method.first_parameter, holder) for method in methods)
         return self._variable(scope, scope.node.name, holder) and is_followed
+
+
+def _relative(path: str) -> str:
+    return posixpath.relpath(_OPEN_TEXT.sub(ANY_TEXT, path), _ROOT).replace(_FOLDER, "*")
 
 
 def _all(steps: Iterable[bool]) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from pathlib import Path
 
 from jodpy.errors import BadSource, first_few
@@ -13,6 +14,7 @@ from jodpy.link.recipe import Recipe
 from jodpy.store import built
 
 _NAMES_SHOWN = 12
+_FILES_SHOWN = 3  # of one top folder
 # Compressed bytes differ between builds of zlib. The digest on the statement's first line stands for them.
 _PACKED = re.compile(r"(?<=},\nb')UEs[\w+/=]*(?='\)$)", re.MULTILINE)
 
@@ -103,7 +105,7 @@ def _differences(old: BuiltFile, new: BuiltFile) -> Iterator[str]:
     before, after = _statements(_code(old)), _statements(_code(new))
     changed = [name for name in {**after, **before} if before.get(name) != after.get(name)]
     yield from (name for name in changed if name != FOLDER)
-    yield from (place.partition("/")[0].removesuffix(".dist-info") for place in _changed(old.others, new.others))
+    yield from _by_folder(_changed(old.others, new.others))
     if FOLDER in changed and not old.name:
         yield from _changed(_readable_files(before), _readable_files(after)) or ["carried files"]
 
@@ -111,6 +113,13 @@ def _differences(old: BuiltFile, new: BuiltFile) -> Iterator[str]:
 def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
     places = (place for place in sorted({*old, *new} - {JOB}) if old.get(place) != new.get(place))
     return list(listed_once({place: new.get(place) for place in places}).values())
+
+
+def _by_folder(places: list[str]) -> Iterator[str]:
+    """A top folder stands for its files if many changed, as in a new version of a library."""
+    for top, group in groupby(sorted(places), lambda place: place.partition("/")[0]):
+        files = list(group)
+        yield from [top.removesuffix(".dist-info")] if files[_FILES_SHOWN:] or top.endswith(".dist-info") else files
 
 
 def _readable_files(statements: dict[str, list[str]]) -> dict[str, str]:

@@ -49,9 +49,8 @@ class Project:
         for kind, name, options in self.targets:
             out = self._check_target(kind, options, key := f"tool.jod.{kind}.{name}")
             if written.setdefault(out.casefold(), key) != key:
-                raise self._error(
-                    f"`{key}` and `{written[out.casefold()]}` both write {out}", "Give each its own `out`."
-                )
+                remedy = "Give each its own `out`. To rename or remove a target, edit its table in that file."
+                raise self._error(f"`{key}` and `{written[out.casefold()]}` both write {out}", remedy)
 
     def outputs(self) -> list[Path]:
         """The files that its targets write."""
