@@ -15,6 +15,7 @@ from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import QUOTED, WEAK, Import
 
+_TAKES_A_LABEL = {dotted.rpartition(".")[2] for dotted in reflective.TAKES_A_LABEL}
 _GIVE_ANNOTATIONS = [
     *("__annotations__", "type", "annotation"),  # of a definition, a field and a parameter
     *((name, "result") for name in ("get_type_hints", "get_annotations", "signature")),
@@ -50,6 +51,7 @@ class Escapes:
         """It may import a module whose name it is given, as in `app.config.from_object("config")`."""
         for statement in self._flow.statements if self._imports else ():
             code, calls = statement.code, (node for node in statement.nodes if isinstance(node, ast.Call))
+            calls = (call for call in calls if self._flow.name_of(call.func) not in _TAKES_A_LABEL)
             given = (node for call in calls if statement.value(call.func) & FOREIGN for node in arguments_of(call))
             texts = {text_of(node) or "" for argument in given for node in getattr(argument, "elts", [argument])}
             for name in sorted(filter(str.isidentifier, () if code.declares_names else texts)):
