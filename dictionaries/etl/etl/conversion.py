@@ -34,6 +34,8 @@ FAR_YEAR = 2040
 # A date from 1927 on as a spreadsheet counts it, with the time as a fraction.
 SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")
 
+# A length of time, which may be negative or over a day.
+DURATION = re.compile(r"-?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?")
 # The mark of a credit or a debit after an amount. No currency's code ends so.
 CREDIT_OR_DEBIT = re.compile("[CD][Rr]$")
 # An infinite float, as programs write it.
@@ -41,6 +43,8 @@ INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 
 # What to do about a number whose currency or percent sign is not its column's.
 UNIT_REMEDY = "Have it written as the others are, or load it into a column of its own."
+# What to do about a duration in a column of times.
+DURATION_REMEDY = "Give `--type COLUMN=text`. DuckDB and PostgreSQL can then cast the column to INTERVAL."
 
 
 class Unclear(BadRow):
@@ -191,6 +195,8 @@ def to_moment(conversion: Conversion, value: Any) -> str:
     if text in ("infinity", "-infinity") and conversion.type.engine in ("duckdb", "postgresql"):
         return text
     kind, readings = moment_readings(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
+    if family == "time" and not readings and DURATION.fullmatch(text):
+        raise BadRow("it is a duration, not a time of day", DURATION_REMEDY)
     moment = conversion.reading(text, readings, "a real time" if family == "time" else "a real date")
     if kind != "time" and moment[:4] not in text:  # the year has two digits
         moment = in_century(moment, conversion.last_year, text)

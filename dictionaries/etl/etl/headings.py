@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from utils.errors import UserError
 from utils.options import Reading, names_row, row_pattern
+from utils.records import shown_row
 
 from etl.cells import Cells, compact, name_key
 from etl.shapes import cell_class, first_value
-from etl.spool import Spool, shown_row
+from etl.spool import Spool
 from etl.survey import NULL_MARKERS
 from etl.values import as_text
 
@@ -92,7 +93,11 @@ def check_sections(spool: Spool, opening: Sequence[ReportRow]) -> None:
             f"Load that one with `--header-line {row.line}`, or the first with --footer-lines."
             " If this row is data, give `--headings keep`."
         )
-        raise UserError(f"{shown_row(row.values)} looks like the header of another table", remedy, spool.at(row.line))
+        raise UserError(
+            f"{shown_row(row.values, spool.delimiter)} looks like the header of another table",
+            remedy,
+            spool.at(row.line),
+        )
     if row := first_heading(rows):
         remedy = (
             "To give the rows their heading in a column, name one, as in `--headings section`."
@@ -100,7 +105,7 @@ def check_sections(spool: Spool, opening: Sequence[ReportRow]) -> None:
         )
         if row is rows[0]:
             remedy += " If it is part of the header, give `--header-rows 2`."
-        raise UserError(f"{shown_row(row.values)} looks like a heading", remedy, spool.at(row.line))
+        raise UserError(f"{shown_row(row.values, spool.delimiter)} looks like a heading", remedy, spool.at(row.line))
 
 
 def with_column(cells: Cells, name: str, values: Sequence[str]) -> Cells:
@@ -144,7 +149,7 @@ def heading_lines(spool: Spool, has_sections: bool, reading: Reading) -> Iterato
                 f" If it is data, add `--is-data {row_pattern(texts)}`."
                 " If this file has no headings, load it by itself, with `--headings keep`."
             )
-            cause = f"{shown_row(row.values)} could be a heading, or a row with missing values"
+            cause = f"{shown_row(row.values, spool.delimiter)} could be a heading, or a row with missing values"
             raise UserError(cause, remedy, spool.at(row.line))
         has_sections = True
         kinds.add(row.classes[at])

@@ -1,7 +1,8 @@
 """The command that loads any file into a typed table, once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
 
@@ -18,12 +19,13 @@ from etl.bulk_survey import row_matcher
 from etl.commands import exit_on_signals
 from etl.database import Database, connect, database_file
 from etl.file_loading import FileOptions, save_rejects, spelling_in_words, spooled, typing_policy
-from etl.load import Loaded, load_spool
+from etl.load import Loaded, Move, load_spool
 from etl.load_options import stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.overlaps import Appender, Repeats
 from etl.pieces import Source
+from etl.replacing import Replacer
 from etl.sources import local_file, matching_locations, open_sources
 from etl.spool import Intake, Spool
 from etl.versions import Order, check_age, check_order, check_return, modified_time, newest_versions, oldest_first
@@ -39,10 +41,12 @@ class IngestOptions(FileOptions, total=False):
 
     Attributes:
         repeats: what to do with rows that the table holds already (default: refuse)
-        order: with a key, how the files go from oldest to newest, if their names have no dates
+        replace: first delete the table's rows that have one of the file's values in these columns, such as its day
+        order: with --key or --replace, how the files go from oldest to newest, if their names have no dates
     """
 
     repeats: Repeats | None
+    replace: list[str] | None
     order: Order | None
 
 
@@ -55,11 +59,13 @@ class Ingested(NamedTuple):
     rejected: int = 0
     known: int = 0  # the files that were loaded already
     updated: int = 0  # how many of the rows took the place of one with the same key
+    deleted: int = 0  # the earlier rows that --replace took out
 
     def __str__(self) -> str:
         parts = [
             f"{counted(self.rows, 'row')} loaded from {counted(self.files, 'file')}",
             f"{self.rows - self.updated:,} added, {self.updated:,} updated" if self.updated else "",
+            f"{counted(self.deleted, 'earlier row')} deleted" if self.deleted else "",
             f"{self.rejected:,} rejected" if self.rejected else "",
             f"{self.known:,} already loaded" if self.known else "",
         ]
@@ -135,9 +141,9 @@ def to_remember(options: IngestOptions, recalled: dict[str, Any]) -> dict[str, A
     return kept | {name: recalled[name] for name in exceptions if recalled.get(name, "") not in ("", "refuse")}
 
 
-def has_key(options: IngestOptions) -> bool:
-    """Tell whether rows are merged by a key."""
-    return any(options.get("key") or ())
+def changes_rows(options: Mapping[str, Any]) -> bool:
+    """Tell whether a file may update or delete the rows of earlier ones, so that their order matters."""
+    return any(options.get("key") or ()) or any(options.get("replace") or ())
 
 
 class Run(NamedTuple):
@@ -151,15 +157,15 @@ class Run(NamedTuple):
     run_id: str
 
     def load_all(self) -> Ingested:
-        """Load each file in turn. A bad one does not hold up the rest, unless their order matters to a key."""
+        """Load each file in turn. A bad one does not hold up the rest, unless their order matters."""
         done, failures = Ingested(self.table), list[UserError]()
         for location in self.locations:
             is_made_late = bool(failures) and not self.db.columns(self.table)
             try:
-                entry, updated = self.load_location(location)
+                attempt = self.load_location(location)
             except UserError as error:
                 failures.append(error)
-                if any(self.options.get("key") or recall(self.db, self.table).options.get("key") or ()):
+                if changes_rows({**recall(self.db, self.table).options, **self.options}):
                     break
                 continue
             if is_made_late and self.db.columns(self.table):
@@ -167,28 +173,25 @@ class Run(NamedTuple):
                     f"{self.table}: its columns are those of {redact_url(location)}, as no earlier file was loaded."
                     " If that file is unlike the others, drop the table and start with a usual one."
                 )
-            known = entry.detail.startswith("already loaded\n")
-            rows, rejected = done.rows + entry.rows_written, done.rejected + entry.rows_rejected
-            updated += done.updated
-            done = Ingested(self.table, done.files + (not known), rows, rejected, done.known + known, updated)
+            done = attempt.added_to(done)
         if failures and len(self.locations) > 1:
             say(str(done))
         raise_all(failures)
         return done
 
-    def load_location(self, location: str) -> tuple[AuditEntry, int]:
-        """Load one file, zip, table or query in one transaction with its audit entry. Count the updated rows too."""
+    def load_location(self, location: str) -> "Attempt":
+        """Load one file, zip, table or query in one transaction with its audit entry."""
         place, remarks = redact_url(location), list[str]()
         with audited(self.db, self.run_id, "ingest", place, atomic=True) as entry, local_file(location) as path:
             entry.checksum = "" if format_of(path) == "table" else file_checksum(Path(path))
             memory = recall(self.db, self.table)
             options = with_recalled(self.options, memory.options)
-            attempt = Attempt(self, options, memory, entry, remarks.append, [], modified_time(location))
+            attempt = Attempt(self, options, memory, entry, remarks.append, [], [], modified_time(location))
             is_new = attempt.load_file(path, place)
             entry.detail = ("" if is_new else "already loaded\n") + "\n".join(remarks[:100])
         for remark in remarks:
             say(remark)
-        return entry, sum(attempt.updates)
+        return attempt
 
 
 class Attempt(NamedTuple):
@@ -200,7 +203,20 @@ class Attempt(NamedTuple):
     entry: AuditEntry
     note: Note
     updates: list[int]  # how many rows each source has updated by their key
+    deletions: list[int]  # and how many it has deleted to replace them
     modified: float
+
+    def added_to(self, done: Ingested) -> Ingested:
+        """Add this load's counts to those of the run."""
+        known = self.entry.detail.startswith("already loaded\n")
+        return done._replace(
+            files=done.files + (not known),
+            rows=done.rows + self.entry.rows_written,
+            rejected=done.rejected + self.entry.rows_rejected,
+            known=done.known + known,
+            updated=done.updated + sum(self.updates),
+            deleted=done.deleted + sum(self.deletions),
+        )
 
     def record(self, place: str, checksum: str = "", is_zip: bool = False) -> LoadedFile:
         """Start a file's row in the table of loads. A zip's member that was ignored before may be wanted now."""
@@ -213,7 +229,7 @@ class Attempt(NamedTuple):
         db, table, loads = self.run.db, self.run.table, loaded_files(self.run.db, self.run.table)
         record = self.record(place, self.entry.checksum, format_of(path) == "zip")
         earlier = [] if self.run.again else loads
-        if has_key(self.options):  # then another file, or another version of this one, may have changed the rows
+        if changes_rows(self.options):  # then another file, or another version of this one, may have changed the rows
             earlier = [file for file in newest_versions(earlier) if file.file == place]
         elif self.run.again and len(self.run.locations) > 1:  # it may be meant for another file, and would double this
             earlier = [file for file in loads if file.file == place]
@@ -228,14 +244,21 @@ class Attempt(NamedTuple):
                 are_new = [self.load_source(sources[0], record)]
             else:
                 record_load(db, table, record)
-                are_new = [self.load_source(member, self.record(member.place)) for member in sources]
+                are_new = [self.load_source(member, self.record(member.place)) for member in self.in_order(sources)]
         self.memory.options = to_remember(self.options, self.memory.options)
         remember(db, table, self.memory)
         return any(are_new)
 
+    def in_order(self, members: list[Source]) -> list[Source]:
+        """Sort a zip's members from oldest to newest, if that matters."""
+        if not changes_rows(self.options):
+            return members
+        by_place = {member.place: member for member in members}
+        return [by_place[place] for place in oldest_first([*by_place], self.options.get("order") or "name")]
+
     def load_source(self, source: Source, record: LoadedFile) -> bool:
         """Load one source, unless an earlier file had just its rows. Tell whether it had new ones."""
-        db, table, is_merged = self.run.db, self.run.table, has_key(self.options)
+        db, table, is_merged = self.run.db, self.run.table, changes_rows(self.options)
         is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
         intake = Intake(digests=is_hashed, make_matcher=row_matcher if db.engine == "duckdb" else None)
         earlier = [] if self.run.again else loaded_files(db, table)
@@ -258,15 +281,16 @@ class Attempt(NamedTuple):
         run, entry = self.run, self.entry
         stated = cast(IngestOptions, {name: value for name, value in self.options.items() if name in run.options})
         stated["_shared"] = source.options.get("_shared", ())
-        appender = Appender(record, earlier, self.options.get("repeats") or "refuse")
-        append = appender.append if not run.again and run.db.has_rows(run.table) else None
-        old_count = run.db.row_count(run.table) if has_key(self.options) else None
+        old_count = run.db.row_count(run.table) + sum(self.deletions) if changes_rows(self.options) else None
+        append = self.mover(record, earlier)
         loaded = load_spool(run.db, run.table, spool, typing_policy(source), stated, self.memory, append=append)
         if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
             self.note(account(spool, loaded))
-        if old_count is not None and (updated := old_count + loaded.rows - run.db.row_count(run.table)):
+        if old_count is not None and (
+            updated := old_count + loaded.rows - sum(self.deletions) - run.db.row_count(run.table)
+        ):
             self.updates.append(updated)
-            self.check_update(record, earlier)
+            self.check_newer(record, loaded_files(run.db, run.table))
         save_rejects(run.db, run.table, run.run_id, spool, loaded.rejects, self.note)
         record_load(run.db, run.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
@@ -275,15 +299,26 @@ class Attempt(NamedTuple):
         entry.rows_skipped += spool.skipped
         return is_new
 
-    def check_update(self, record: LoadedFile, earlier: Sequence[LoadedFile]) -> None:
-        """Refuse a source that has updated rows, unless it is newer than those that were loaded before it."""
+    def mover(self, record: LoadedFile, earlier: Sequence[LoadedFile]) -> Move | None:
+        """Choose what moves a source's rows to the table, unless they are just added or merged by their key."""
+        run, key = self.run, self.options.get("key")
+        if any(columns := self.options.get("replace") or ()):
+            check = None if run.again and len(run.locations) == 1 else partial(self.check_newer, record)
+            loads = loaded_files(run.db, run.table)
+            return Replacer(run.table, columns, key, record, loads, self.memory, check, self.deletions.append).replace
+        if run.again or any(key or ()) or not run.db.has_rows(run.table):
+            return None
+        return Appender(record, earlier, self.options.get("repeats") or "refuse").append
+
+    def check_newer(self, record: LoadedFile, earlier: Sequence[LoadedFile]) -> None:
+        """Refuse a source that changes rows, unless it is newer than the loads that they may be from."""
         run, order = self.run, self.options.get("order") or None
         places = set(map(redact_url, run.locations))
-        loads = [file for file in newest_versions(loaded_files(run.db, run.table)) if file.row_count]
+        loads = [file for file in newest_versions(earlier) if file.row_count]
         if run.again:  # then the later files have yet to take their turn
             loads = [file for file in loads if file.run_id == run.run_id]
         check_order(record, [file for file in loads if {file.file, file.file.partition(": ")[0]} & places], order)
-        check_age(record, [file for file in earlier if file.row_count], order)
+        check_age(record, [file for file in earlier if file.row_count and not run.again], order)
 
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:

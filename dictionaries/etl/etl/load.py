@@ -108,7 +108,7 @@ def load_spool(
     """Load a source's rows into a table in one transaction, and remember what they have shown of its columns.
 
     With `divert`, the table is only prepared, and that function is given the columns' names and the converted rows.
-    With `append` and no key, the rows are staged, and that function moves them to the table.
+    With `append`, the rows are staged, and that function moves them to the table.
     """
     with db.transaction(), at_place(spool.place), db.errors():
         memory, rejects = memory or recall(db, table), list[Reject]()
@@ -127,7 +127,7 @@ def load_spool(
         if columns:
             prepare_table(db, table, columns, spool.note)
             key = key_columns(options.get("key", memory.options.get("key")), columns)
-            count = insert_rows(db, table, rows, divert, partial(merge_rows, key) if key else append)
+            count = insert_rows(db, table, rows, divert, append or (partial(merge_rows, key) if key else None))
         else:  # an empty JSON file names none, though it may have bad rows
             with closing(rows.batches()) as batches:
                 count = sum(map(batch_length, batches))
@@ -144,12 +144,12 @@ def ask_about(columns: Iterable[Column]) -> None:
             raise column.question
 
 
-def key_columns(given: Sequence[str] | None, columns: Sequence[Column]) -> list[str]:
-    """Find the columns that --key names."""
+def key_columns(given: Sequence[str] | None, columns: Sequence[Column], option: str = "--key") -> list[str]:
+    """Find the columns that an option names."""
     names = dict.fromkeys((column.name for column in columns), "")
     key = listed_names(given, names)
     if unknown := [name for name in key if name not in names]:
-        raise UserError(f"--key names {unknown[0]!r}, which is no column", f"There are: {', '.join(names)}.")
+        raise UserError(f"{option} names {unknown[0]!r}, which is no column", f"There are: {', '.join(names)}.")
     return key
 
 
@@ -184,7 +184,7 @@ def reject_error(
             remedies.append("If this row is part of the header, give `--header-rows 2`.")
         if column := next((column for column in columns if column.source == reject.column), None):
             remedies.append(f"If it means no value, give `--null {shown(reject.row[column.source])}`.")
-            if column.facts.kind:
+            if column.facts.kind and "COLUMN=text" not in reject.remedy:
                 remedies.append(f"If the column is text, give `--type {shlex.quote(f'{column.name}=text')}`.")
         remedies.append("To load the other rows, give or raise --max-rejects.")
     elif not reject.remedy:

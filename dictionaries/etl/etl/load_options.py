@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from typing import Literal
 
+from utils.errors import UserError
 from utils.options import Spellings, named_values
 
 from etl.cells import name_key
-from etl.column_types import type_of_kind
+from etl.column_types import KINDS, type_of_kind
+from etl.values import decimal_size
 
 
 class Typing(Spellings, total=False):
@@ -56,6 +58,9 @@ def stated_kinds(options: Typing) -> dict[str, str]:
     kinds = {}
     for name, given in named_values(options.get("type"), "--type").items():
         kinds[name_key(name)] = kind = aliases.get(given.lower(), given.lower().replace(" ", ""))
+        if kind not in (*KINDS, "decimal") and not decimal_size(kind):
+            names = ", ".join(KINDS).replace("string", "text")
+            raise UserError(f"{given!r} is not a type", f"Use {names}, decimal or decimal(DIGITS,PLACES).")
         if kind != "decimal":
             type_of_kind(kind)
     return kinds

@@ -36,6 +36,7 @@ class Memory:
     options: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, ColumnFacts] = field(default_factory=dict)
     total_looks: dict[str, list[str]] = field(default_factory=dict)  # of the rows that --total-row has dropped or kept
+    partitions: dict[str, tuple[str, int]] = field(default_factory=dict)  # each one's file and rows, for --replace
 
 
 class LoadedFile(NamedTuple):
@@ -84,7 +85,7 @@ def recall(db: Database, table: str) -> Memory:
     for name, fact in facts.items():
         if is_emptied or fact.sql_type != existing[name]:
             fact.kind = ""
-    return Memory(stored["options"], facts, stored.get("total_looks", {}))
+    return Memory(stored["options"], facts, stored.get("total_looks", {}), stored.get("partitions", {}))
 
 
 def remember(db: Database, table: str, memory: Memory) -> None:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from utils.errors import UserError
 from utils.text import counted
 
+from etl.corrections import DATED, check_correction
 from etl.memory import LoadedFile
 from etl.merging import Incoming
 from etl.planning import Column
@@ -16,8 +17,6 @@ from etl.sql import quote_name
 
 # What to do with a row that the table holds already.
 Repeats = Literal["refuse", "drop", "keep"]
-# The families of types whose values tell one day's rows from another's.
-DATED = ("date", "timestamp", "timestamptz")
 
 
 class Overlap(NamedTuple):
@@ -63,11 +62,9 @@ def export_stamps(incoming: Incoming) -> list[Column]:
     return stamps if incoming.rows > 1 and len(stamps) < len(dated) else []
 
 
-def find_overlap(incoming: Incoming) -> Overlap:
+def find_overlap(incoming: Incoming, shared: Sequence[Column], stamps: Sequence[Column]) -> Overlap:
     """Look for the incoming rows among the table's, of which the older ones lack the columns that came later."""
-    db, stamps = incoming.db, export_stamps(incoming)
-    shared = [column for column in incoming.columns if column.old_type is not None and column not in stamps]
-    late = oldest_first(incoming, [column for column in shared if column.facts.is_late])
+    db, late = incoming.db, oldest_first(incoming, [column for column in shared if column.facts.is_late])
     db.execute("CREATE TEMP TABLE etl_repeated (line BIGINT, lacked INTEGER)")
     for present in range(len(late), -1, -1):
         match_rows(incoming, [column for column in shared if column not in late[present:]], late, present)
@@ -118,7 +115,11 @@ class Appender(NamedTuple):
 
     def append(self, incoming: Incoming) -> int:
         """Add the rows, unless the table holds some and the user has not said what to do. Count those added."""
-        overlap = find_overlap(incoming)
+        stamps = export_stamps(incoming)
+        shared = [column for column in incoming.columns if column.old_type is not None and column not in stamps]
+        overlap = find_overlap(incoming, shared, stamps)
+        if self.repeats != "keep" and overlap.rows < incoming.rows:
+            check_correction(incoming, shared, self.file, self.earlier)
         dropped = self.settle(incoming, overlap) if overlap.rows else 0
         incoming.db.execute("DROP TABLE etl_repeated")
         incoming.insert()
@@ -141,7 +142,7 @@ class Appender(NamedTuple):
             incoming.spool.note(f"{where}: loaded, though {found}")
             return 0
         remedy = (
-            "If files overlap, give `--repeats drop`. If they correct earlier rows, give --key."
+            "If files overlap, give `--repeats drop`. If they correct earlier rows, give --key or --replace."
             " If all their rows are new, give `--repeats keep`, or --again for this file."
         )
         raise UserError(found, remedy, where)

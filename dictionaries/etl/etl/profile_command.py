@@ -52,7 +52,7 @@ def profile(
         file: a file, pattern or URL, as for `ingest`
         json: print JSON
         out: write an HTML page with plots to this file
-        table: the name in CREATE TABLE; by default the file's
+        table: the name in CREATE TABLE; by default the file's. What `ingest` remembers of it is not used
         db: a database's URL, which only says whose types to use
     """
     check_keywords(options, Profiling.__annotations__)
@@ -61,7 +61,12 @@ def profile(
     name = table or re.sub(r"\W+", "_", PurePath(file).name.partition(".")[0]).strip("_").lower() or "data"
     if not (engine := database_engine(db)):
         raise UserError("--db is not a database URL", "Give duckdb://, sqlite:// or postgresql://.")
-    profiles = [profile_source(source, engine, name, options) for source in all_sources(file, options)]
+    try:
+        profiles = [profile_source(source, engine, name, options) for source in all_sources(file, options)]
+    except UserError as error:
+        if table:
+            error.remedy = f"{error.remedy}\n`profile` does not use the options that {table} remembers.".strip()
+        raise
     if out:
         write_atomically(out, PROFILE_PAGE.format(title=escape(profiles[0].file), body="".join(map(as_html, profiles))))
     if json:

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import shutil
 import tempfile
 import zipfile
@@ -13,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from utils.decoding import first_bytes, kind_of_content, open_bytes, reading_errors
 from utils.errors import UserError, file_errors
+from utils.file_names import name_order
 from utils.files import member_matches
 from utils.framing import Note
 from utils.options import Reading, for_files
@@ -53,21 +53,12 @@ def source_pieces(source: Source) -> Iterator[Piece]:
     return built_in(READERS, source.format, "READERS")(source)
 
 
-def name_order(name: str) -> list[str | int]:
-    """Give a key that sorts the numbers in names by their value.
-
-    >>> sorted(["p_10.csv", "p_9.csv"], key=name_order)
-    ['p_9.csv', 'p_10.csv']
-    """
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
-
-
 def matching_locations(location: str) -> list[str]:
     """List the files that a pattern matches, in order of name. Any other location stands for itself."""
     if "://" in location or os.path.lexists(location) or glob.escape(location) == location:
         return [location]
     files = filter(os.path.isfile, glob.glob(location, recursive=True))
-    if not (found := sorted(path for path in files if not Path(path).name.startswith("~$"))):  # Excel's lock files
+    if not (found := [path for path in files if not Path(path).name.startswith("~$")]):  # Excel's lock files
         raise UserError("no file matches this pattern", place=location)
     return sorted(found, key=name_order)
 

@@ -22,7 +22,7 @@ from utils.errors import UserError, file_errors
 from utils.framing import Note
 from utils.parallel import parallel_map
 from utils.progress import say
-from utils.records import MAX_COLUMNS
+from utils.records import MAX_COLUMNS, shown_row
 
 from etl.bulk_csv import CsvFiles, Span
 from etl.cells import Cells, cells_of, name_key, row_hashes
@@ -172,22 +172,13 @@ class Spool:
         part = self.parts[number]
         for line, row in zip((cells := part.cells()).lines(), cells.lists(), strict=True):
             if line in lines:
-                self.note(f"{self.at(line)}: left out, {why}: {shown_row(row)}")
+                self.note(f"{self.at(line)}: left out, {why}: {shown_row(row, self.delimiter)}")
         self.rewrite(number, cells.without(lines))
         self.skipped += len(lines)
 
     def rewrite(self, number: int, cells: Cells) -> None:
         """Give one part other rows, and survey it again."""
         self.parts[number] = spool_part(self.parts[number].file, cells, self.intake)
-
-
-def shown_row(row: Iterable[object]) -> str:
-    """Quote a row for a message.
-
-    >>> shown_row(["Total", None, 37])
-    "'Total,,37'"
-    """
-    return repr(",".join("" if value is None else str(value) for value in row)[:200])
 
 
 def spool_piece(folder: Path, intake: Intake, task: Task) -> Part:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from utils.errors import UserError
 from utils.options import row_pattern
+from utils.records import shown_row
 
 from etl.reports import PlacedRow, Report, RowPlace, placed_rows
 from etl.shapes import (
@@ -23,7 +24,7 @@ from etl.shapes import (
     starts_with_summary,
     total_word,
 )
-from etl.spool import Spool, shown_row
+from etl.spool import Spool
 from etl.sums import column_sum, evidence_of, is_sum
 from etl.total_searches import SAMPLE_ROWS, Findings, arithmetic_totals
 from etl.values import as_text
@@ -88,7 +89,9 @@ def check_answered(spool: Spool, found: Findings, answer: TotalsAnswer) -> None:
             else "Data can look like this too. Give `--total-row force` to leave it out, or `--total-row keep` if it is"
             " data, with this file alone."
         )
-        raise UserError(f"{shown_row(rows[0])} looks like a total{as_do(spool, found.totals[1:])}", remedy, where)
+        raise UserError(
+            f"{shown_row(rows[0], spool.delimiter)} looks like a total{as_do(spool, found.totals[1:])}", remedy, where
+        )
     answer.looks[answer.action] = sorted({*answer.looks.get(answer.action, ()), *map(look_of, rows)})
     if answer.choice == "keep" and answer.is_shared:
         spool.note(f"{where}: loaded by `--total-row keep`, though it looks like a total")

@@ -1,4 +1,4 @@
-"""Keeps an old file from undoing what a newer one has merged into a table by its key."""
+"""Keeps an old file from undoing what a newer one has updated or replaced in a table."""
 
 import os
 import re
@@ -7,9 +7,9 @@ from typing import Literal
 
 from utils.dates import date_readings
 from utils.errors import UserError
+from utils.file_names import extends_name, name_order
 
 from etl.memory import LoadedFile
-from etl.sources import name_order
 
 # What the user says puts files in order of age.
 Order = Literal["name", "time", "listed"]
@@ -58,6 +58,19 @@ def by_dates(one: str, other: str) -> set[bool]:
     return {ours[order] < theirs[order] for order in ours.keys() & theirs.keys() if ours[order] != theirs[order]}
 
 
+def versions_of(new: LoadedFile, loads: Sequence[LoadedFile]) -> list[LoadedFile]:
+    """List the loads whose names extend a file's, or extend a loaded name that the file's does too."""
+    bases = {new.file, *(old.file for old in loads if extends_name(new.file, old.file))}
+    return [old for old in loads if any(extends_name(old.file, base) for base in bases)]
+
+
+def is_same_feed(new: LoadedFile, old: LoadedFile, loads: Sequence[LoadedFile]) -> bool:
+    """Tell whether two files are named as versions of one, or alike but for their dates."""
+    ours, theirs = (YEAR_LAST.sub("0", YEAR_FIRST.sub("0", file.file)) for file in (new, old))
+    is_series = by_dates(new.file, old.file) and (extends_name(ours, theirs) or extends_name(theirs, ours))
+    return new.part == old.part and (bool(is_series) or old in versions_of(new, loads))
+
+
 def modified_time(location: str) -> float:
     """Give the time at which a local file was last changed, or 0 for any other source."""
     return os.path.getmtime(location) if os.path.isfile(location) else 0
@@ -78,9 +91,11 @@ def why_older(new: LoadedFile, old: LoadedFile, order: Order | None) -> str:
     """Say what suggests that a file is older than one that is loaded, if anything does."""
     if order != "time" and (answers := by_dates(new.file, old.file)):
         return "has a later date in its name" if True in answers else ""
-    ours, theirs = name_order(new.file), name_order(old.file)
-    if order != "time" and ours[::2] == theirs[::2] and ours < theirs:
-        return "has a higher number in its name"
+    if order != "time" and name_order(new.file) < name_order(old.file):
+        if re.split("[0-9]+", new.file) == re.split("[0-9]+", old.file):
+            return "has a higher number in its name"
+        if order != "listed" and extends_name(old.file, new.file):
+            return "is named like a correction of it"
     slack = 0 if order else COPY_SECONDS
     return "was modified later" if order in (None, "time") and 0 < new.modified < old.modified - slack else ""
 
@@ -92,7 +107,7 @@ def check_age(new: LoadedFile, loaded: Sequence[LoadedFile], order: Order | None
             remedy = (
                 f"If it is the newer one, load it with --again. Otherwise do that, and then the same with {old.file}."
             )
-            raise UserError(f"it would update rows, though {old.file} is loaded and {why}", remedy, new.file)
+            raise UserError(f"it would change rows, though {old.file} is loaded and {why}", remedy, new.file)
 
 
 def check_order(new: LoadedFile, others: Sequence[LoadedFile], order: Order | None) -> None:
@@ -101,11 +116,14 @@ def check_order(new: LoadedFile, others: Sequence[LoadedFile], order: Order | No
         is_told = (
             other.modified != new.modified if order == "time" else order or len(by_dates(other.file, new.file)) == 1
         )
-        if other.file != new.file and not is_told:
+        # A longer name alone may be that of a backup.
+        is_correction = extends_name(new.file, other.file) and new.modified > other.modified + COPY_SECONDS
+        if other.file != new.file and not is_told and not is_correction:
+            last = oldest_first([other.file, new.file], "name")[-1]
             remedy = (
-                "Say how the files go from oldest to newest: `--order name`, `--order time` (when they were modified)"
-                " or `--order listed`. Add --again, so that those that are loaded take their turn too."
+                f"Say how the files go from oldest to newest: `--order name` (then {last} wins), `--order time` (when"
+                " they were modified) or `--order listed`. Add --again, so that the loaded ones take their turn too."
             )
             raise UserError(
-                f"it would update rows, and it is unclear if it is newer than {other.file}", remedy, new.file
+                f"it would change rows, and it is unclear if it is newer than {other.file}", remedy, new.file
             )

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from utils.errors import UserError
 from utils.framing import YEAR_FIELD, is_like
 from utils.options import meant_for_others
+from utils.records import shown_row
 
-from etl.spool import Spool, shown_row
+from etl.spool import Spool
 from etl.survey import NULL_MARKERS
 from etl.values import as_text
 
@@ -88,7 +89,9 @@ def check_word_header(spool: Spool) -> None:
     ):
         line = max(cells.lines()[0] - 1, 1)
         remedy = f"If it is the header, give `--header-line {line}`. If there is none, name the columns with --columns."
-        raise UserError(f"{shown_row(columns)} may be the header, or the first row", remedy, spool.at(line))
+        raise UserError(
+            f"{shown_row(columns, spool.delimiter)} may be the header, or the first row", remedy, spool.at(line)
+        )
 
 
 def check_shared_header(spool: Spool, line: int) -> None:

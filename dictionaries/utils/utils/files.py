@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from utils.errors import UserError, file_errors
+from utils.file_names import name_order
 from utils.packages import needs_package
 
 # The most bytes that a file of settings or code may have.
@@ -85,7 +86,7 @@ def matching_files(folder: Path, pattern: str = "*") -> list[Path]:
     """List the files of a folder whose names fit a pattern, from the least to the most recently changed."""
     with file_errors(folder):
         found = [path for path in folder.iterdir() if name_matches(path.name, pattern) and path.is_file()]
-        return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path.name))
+        return sorted(found, key=lambda path: (path.stat().st_mtime_ns, name_order(path.name)))
 
 
 def newest_file(folder: Path, pattern: str = "*") -> Path:

@@ -10,7 +10,7 @@ from utils.dates import moment_readings
 from utils.errors import UserError
 from utils.numerals import number_readings
 from utils.options import TextOptions, comma_list, is_shared, meant_for_others, names_row, row_pattern
-from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank
+from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank, shown_row
 
 # A row, after the line on which it starts.
 NumberedRow = tuple[int, list[str]]
@@ -84,8 +84,8 @@ def show_left_out(numbered: list[NumberedRow], where: str, layout: Layout, note:
     """Show each of some rows that are not data, unless it is blank."""
     for line, row in numbered:
         if not is_blank(row):
-            text = layout.delimiter.join(row[: filled_width(row)])
-            note(f"{layout.place}, line {line}: left out, {where}: {text[:200]!r}")
+            text = shown_row(row[: filled_width(row)], layout.delimiter)
+            note(f"{layout.place}, line {line}: left out, {where}: {text}")
 
 
 def filled_width(row: list[str]) -> int:
@@ -270,7 +270,7 @@ def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOption
     if count and start < len(rows):  # if the footer is missing or short, a row of data takes its first line's place
         line, row = numbered[start := next((index for index in filled if index >= start), start)]
         if may_be_data(row, rows[:start], layout) and not names_row(options.get("not_data"), row):
-            cause = f"the footer would start here, but {layout.delimiter.join(row)[:200]!r} could be data"
+            cause = f"the footer would start here, but {shown_row(row, layout.delimiter)} could be data"
             remedy = (
                 f"If it is a note, add `--not-data {row_pattern(row)}`."
                 " If this file has no notes, load it by itself, with `--footer-lines 0`."

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -109,6 +109,18 @@ def is_blank(row: list[str]) -> bool:
     return not "".join(row).strip()
 
 
+def shown_row(row: Iterable[object], delimiter: str = "") -> str:
+    r"""Quote a row for a message as its file has it, on one line and with no escapes. A bar stands for a TAB.
+
+    >>> print(shown_row(["l'été", None, "1\xa0079,5"], ";"), shown_row(["Total", "60,75"]), shown_row("ab", "\t"))
+    'l'été;;1 079,5' 'Total,"60,75"' 'a|b'
+    """
+    mark = (delimiter or ",") if delimiter.isprintable() else "|"
+    fields = ["" if value is None else str(value) for value in row]
+    text = mark.join(f'"{field}"' if mark in field and len(fields) > 1 else field for field in fields)[:200]
+    return "'" + "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text) + "'"
+
+
 def fitted(line: int, row: list[str], layout: Layout) -> list[str] | UserError:
     """Give a row at the header's width, or the error if that would lose a value or invent one unasked.
 
@@ -118,7 +130,7 @@ def fitted(line: int, row: list[str], layout: Layout) -> list[str] | UserError:
     is_long = len(row) > layout.width if layout.is_strict and not is_blank(row) else not is_blank(row[layout.width :])
     if not is_long and (len(row) >= layout.width or layout.pads or not row):
         return row[: layout.width] + [""] * (layout.width - len(row))
-    cause = f"the header has {layout.width} fields, but this row has {len(row)}: {layout.delimiter.join(row)[:100]!r}"
+    cause = f"the header has {layout.width} fields, but this row has {len(row)}: {shown_row(row, layout.delimiter)}"
     if len(row) < layout.width:
         remedy = "If its last fields are empty, give `--short-rows pad`."
     else:
