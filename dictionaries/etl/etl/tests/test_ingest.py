@@ -52,7 +52,7 @@ def test_a_bad_file_does_not_hold_up_the_others():
 def test_a_corrected_file_does_not_double_its_other_rows(count):
     text = "id,n\n" + "".join(f"{number},7\n" for number in range(1, count + 1))
     ingest_text(text)
-    with pytest.raises(UserError, match="line 3: the table has this row already"):
+    with pytest.raises(UserError, match="line 2: it seems to correct"):
         ingest_text(corrected := text.replace("\n1,7", "\n1,8"))
     ingest_text(corrected, key=["id"])
     assert sum(n for _, n in shop_rows()) == 7 * count + 1
