@@ -37,7 +37,7 @@ def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> l
     lookup = next((found.what.removeprefix("builtins.") for found in lookups if not found.names.is_exact), "")
     for statement in job if lookup else ():
         effects = selection.analysis.of(statement)
-        changes = any(found.maker is not statement for found in effects.changes | effects.exposes)
+        changes = any(found.maker not in (None, statement) for found in effects.changes | effects.exposes)
         if statement.part.binds or statement.part.imports or effects.rebinds or changes:
             body.risks.setdefault(statement, f"may set a global that `{lookup}` reads")
         elif effects.outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
