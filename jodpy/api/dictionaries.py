@@ -22,7 +22,7 @@ _NAME = re.compile(r"\w[\w-]{0,59}")
 
 class Registered(NamedTuple):
     name: str
-    state: str  # writable, read-only, built-in or gone
+    state: str  # writable, read-only, shipped (with jodpy) or gone
     file: Path
 
 
@@ -206,7 +206,7 @@ def _requirement(text: str) -> str:
 
 def _registered(dictionary: Dictionary) -> Registered:
     if isinstance(dictionary, ShippedDictionary):
-        return Registered(dictionary.name, "built-in", dictionary.folder)
+        return Registered(dictionary.name, "shipped", dictionary.folder)
     is_gone = is_made(dictionary) and not dictionary.project and not dictionary.file.exists()
     state = "gone" if is_gone else "writable" if is_writable(dictionary) else "read-only"
     return Registered(dictionary.name, state, dictionary.file)

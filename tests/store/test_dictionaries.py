@@ -13,7 +13,7 @@ from jodpy.errors import JodError
 
 
 def opened():
-    return [row.name for row in jodpy.od() if row.state != "built-in"]
+    return [row.name for row in jodpy.od() if row.state != "shipped"]
 
 
 def listed(**filters):
