@@ -127,7 +127,7 @@ def test_one_shop_does_not_replace_another(url, earlier):
 
 def test_a_late_row_replaces_its_day_only_if_the_user_insists():
     load(write("s_2026-03-02.csv", "1,@2,10", "2,@2,20", "3,@2,45"), replace=["day"])
-    with pytest.raises(UserError, match="only 1 row with day '2026-03-02', and would delete 3"):
+    with pytest.raises(UserError, match="would delete 3 rows with day '2026-03-02', and has 0 of them"):
         load(write("s_2026-03-03.csv", "4,@2,5", "5,@3,6"))
     assert (load("s_2026-03-03.csv", again=True).deleted, amounts()) == (3, [5, 6])
 
@@ -173,3 +173,75 @@ def test_profile_says_that_it_does_not_use_what_a_table_remembers():
     Path("s.csv").write_bytes("item,n\nCafé,2\n".encode("cp1252"))
     with pytest.raises(UserError, match="does not use the options that t remembers"):
         profile("s.csv", table="t")
+
+
+@pytest.mark.parametrize("name", ["s_2026-03-02_part2.csv", "s_2026-03-02.csv", "s_2026-03-03.csv"])
+@pytest.mark.parametrize("rows", [["3,@2,A,10", "4,@2,A,20"], ["3,@2,A,7", "1,@3,A,8"], ["1,@2,B,11", "2,@2,B,21"]])
+def test_a_day_is_not_replaced_by_other_rows(url, name, rows):
+    header = "id,day,shop,amount"
+    load(write("s_2026-03-02.csv", "1,@2,A,10", "2,@2,A,20", header=header), db=url, replace=["day"])
+    with pytest.raises(UserError, match="would delete 2 rows with day '2026-03-02', and has 0 of them"):
+        load(write(name, *rows, header=header), db=url)
+    assert amounts(url) == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("header", "old", "new", "expected"),
+    [
+        ("day,amount", ["@1,5", "@2,6"], ["@1,7", "@2,8"], [7, 8]),
+        ("id,day,amount", ["1,@1,5", "2,@1,6", "1,@2,3"], ["1,@1,7", "2,@1,8", "1,@2,9"], [7, 8, 9]),
+        ("item,day,amount", [",@2,5", ",@2,5", "a,@2,6"], [",@2,5", ",@2,5", "a,@2,7"], [5, 5, 7]),
+    ],
+    ids=["a row a day", "ids start again each day", "no id"],
+)
+def test_a_correction_needs_no_unique_id(url, header, old, new, expected):
+    load(write("s.csv", *old, header=header), db=url, replace=["day"])
+    load(write("s_new.csv", *new, header=header), db=url)
+    assert amounts(url) == expected
+
+
+def test_a_correction_of_one_part_does_not_delete_the_other(url):
+    load(write("s_2026-03-02.csv", "1,@2,10", "2,@2,20"), db=url, replace=["day"])
+    load(write("s_2026-03-02_part2.csv", "3,@2,45"), db=url, replace=[""])
+    with pytest.raises(UserError, match=r"would delete 3 rows .* has 2 of them"):
+        load(write("s_2026-03-02_v2.csv", "1,@2,11", "2,@2,20"), db=url, replace=["day"])
+    load(write("s_2026-03-02_v2.csv", "1,@2,11", "2,@2,20", "3,@2,45"), db=url, replace=["day"])
+    assert amounts(url) == [11, 20, 45]
+
+
+def test_rows_that_the_user_added_are_not_deleted_in_silence(url):
+    with connect(url) as db:
+        db.execute("CREATE TABLE t (id INTEGER, day DATE, amount INTEGER)")
+        db.execute("INSERT INTO t VALUES (1, '2026-03-02', 10), (99, '2026-03-02', 3)")
+    with pytest.raises(UserError, match="has 1 of them"):
+        load(write("s.csv", "1,@2,11", "2,@2,20"), db=url, replace=["day"])
+    assert (load("s.csv", db=url, replace=["day"], again=True).deleted, amounts(url)) == (2, [11, 20])
+
+
+@pytest.mark.parametrize("name", ["s_2026-03-02.csv", "s_2026-03-02_new.csv"])
+@pytest.mark.parametrize("rows", [["1,@2,10", "2,@2,20"], ["1,@2,10"], ["1,@3,10", "2,@3,20"], []])
+def test_a_correction_does_not_leave_a_day_of_its_original_behind(url, name, rows):
+    load(write("s_2026-03-02.csv", "1,@2,10", "2,@9,20"), db=url, replace=["day"])
+    with pytest.raises(UserError, match=r"seems to correct s_2026-03-02\.csv, whose rows with day .* would stay"):
+        load(write(name, *rows), db=url)
+    assert amounts(url) == [10, 20]
+
+
+def test_a_correction_loads_once_the_rows_that_it_lacks_are_deleted(url):
+    load(write("s_2026-03-02.csv", "1,@2,10", "2,@9,20"), db=url, replace=["day"])
+    with connect(url) as db:
+        db.execute("DELETE FROM t WHERE id = 2")
+    load(write("s_2026-03-02_new.csv", "1,@2,10", "2,@2,21"), db=url)
+    assert amounts(url) == [10, 21]
+
+
+def test_the_first_use_of_replace_leaves_no_rows_of_the_original_behind(url):
+    load(write("s_2026-03-02.csv", "1,@2,10", "2,@9,20"), db=url)
+    with pytest.raises(UserError, match="1 row of which would stay"):
+        load(write("s_2026-03-02_new.csv", "1,@2,10", "2,@2,20"), db=url, replace=["day"])
+
+
+def test_an_export_of_the_last_days_keeps_the_days_before(url):
+    load(write("s.csv", "1,@1,10", "2,@2,20", "3,@2,5"), db=url, replace=["day"])
+    load(write("s.csv", "2,@2,21", "4,@3,40"), db=url)
+    assert amounts(url) == [10, 21, 40]

@@ -27,11 +27,11 @@ def are_named_alike(one: str, other: str) -> bool:
     return extends_name(ours, theirs) or extends_name(theirs, ours)
 
 
-def identifying_columns(incoming: Incoming, columns: Sequence[Column]) -> list[str]:
-    """Find the first column that tells the incoming rows apart, or else the first few that do so together."""
+def identifying_columns(incoming: Incoming, columns: Sequence[Column], within: Sequence[str] = ()) -> list[str]:
+    """Find the first column, or else the first few, that tell apart the incoming rows that agree in `within`."""
     names = names_of(columns, "string", "integer") + names_of(columns, *DATED)
     choices = [[name] for name in names] + [names[:count] for count in range(2, len(names) + 1)]
-    return next((choice for choice in choices if incoming.count_distinct(choice) == incoming.rows), [])
+    return next((choice for choice in choices if incoming.count_distinct([*within, *choice]) == incoming.rows), [])
 
 
 def telling_columns(incoming: Incoming, columns: Sequence[Column]) -> list[str]:
