@@ -243,5 +243,41 @@ def test_the_first_use_of_replace_leaves_no_rows_of_the_original_behind(url):
 
 def test_an_export_of_the_last_days_keeps_the_days_before(url):
     load(write("s.csv", "1,@1,10", "2,@2,20", "3,@2,5"), db=url, replace=["day"])
-    load(write("s.csv", "2,@2,21", "4,@3,40"), db=url)
-    assert amounts(url) == [10, 21, 40]
+    load(write("s.csv", "2,@2,21", "3,@2,5", "4,@3,40", "5,@3,1"), db=url)
+    load(write("s.csv", "2,@2,21", "3,@2,5", "4,@3,40", "6,@4,2"), db=url)
+    load(write("s.csv", "2,@2,21", "4,@3,40", "6,@4,2"), db=url)
+    assert amounts(url) == [2, 10, 21, 40]
+
+
+def test_an_export_that_begins_at_noon_does_not_delete_the_morning(url):
+    load(write("s_2026-03-02.csv", "1,@2,10", "2,@2,20", "3,@2,45"), db=url, replace=["day"])
+    with pytest.raises(UserError, match="has 2 of them"):
+        load(write("s_2026-03-03.csv", "2,@2,20", "3,@2,45", "4,@3,6"), db=url)
+
+
+def test_a_mended_date_is_not_doubled_but_a_key_moves_its_row(url):
+    load(write("s.csv", "1,@2,10", "2,@9,20"), db=url, replace=["day"])
+    with pytest.raises(UserError, match="'2026-03-09' would stay"):
+        load(write("s_new.csv", "1,@2,10", "2,@2,21"), db=url)
+    load("s_new.csv", db=url, key=["id"])
+    assert amounts(url) == [10, 21]
+
+
+def test_each_shop_corrects_its_own_file():
+    header = "id,day,shop,amount"
+    load(write("s_2026-03-02.csv", "1,@2,A,10", header=header), replace=["day"])
+    with pytest.raises(UserError, match="has 0 of them"):
+        load(write("s_2026-03-02_b.csv", "1,@2,B,20", header=header))
+    load("s_2026-03-02_b.csv", replace=["day", "shop"])
+    load(write("s_2026-03-02_b_new.csv", "1,@2,B,21", header=header))
+    assert amounts() == [10, 21]
+
+
+@pytest.mark.parametrize("option", [{"key": ["id"]}, {"replace": ["day"]}], ids=str)
+def test_loading_a_pattern_again_does_not_undo_a_correction_that_it_misses(option):
+    load(write("s_1.csv", "1,@2,10"), write("s_2.csv", "2,@3,20"), order="name", **option)
+    load(write("s_1_new.csv", "1,@2,11"))
+    with pytest.raises(UserError, match="named like a correction"):
+        load("s_?.csv", again=True)
+    load("*.csv", again=True)
+    assert amounts() == [11, 20]

@@ -314,11 +314,13 @@ class Attempt(NamedTuple):
         """Refuse a source that changes rows, unless it is newer than the loads that they may be from."""
         run, order = self.run, self.options.get("order") or None
         places = set(map(redact_url, run.locations))
-        loads = [file for file in newest_versions(earlier) if file.row_count]
-        if run.again:  # then the later files have yet to take their turn
+        listed = [file for file in earlier if {file.file, file.file.partition(": ")[0]} & places]
+        loads = [file for file in newest_versions(listed) if file.row_count]
+        if run.again:  # then the later files have yet to take their turn, and a file that is named alone is insisted on
             loads = [file for file in loads if file.run_id == run.run_id]
-        check_order(record, [file for file in loads if {file.file, file.file.partition(": ")[0]} & places], order)
-        check_age(record, [file for file in earlier if file.row_count and not run.again], order)
+            earlier = [file for file in earlier if file not in listed and len(places) > 1]
+        check_order(record, loads, order)
+        check_age(record, [file for file in earlier if file.row_count], order)
 
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:

@@ -45,22 +45,26 @@ def in_partitions(names: Sequence[str]) -> str:
     return f"EXISTS (SELECT 1 FROM (SELECT DISTINCT {values} FROM etl_incoming) AS wanted WHERE {same})"
 
 
+def has_single_rows(incoming: Incoming, names: Sequence[str]) -> bool:
+    """Tell whether each partition is one row, in the file and in the table, and so needs no id."""
+    shared = f"SELECT 1 FROM {incoming.target} GROUP BY {', '.join(map(quote_name, names))} HAVING count(*) > 1 LIMIT 1"
+    return incoming.count_distinct(names) == incoming.rows and not incoming.db.query(shared)
+
+
 def compared_columns(incoming: Incoming, names: Sequence[str]) -> list[str]:
     """Pick the columns by which a corrected row is known: its id, and those with one value, such as the file's shop.
 
-    Rows with no id are compared whole. If each partition is a single row, nothing more is needed to know it.
+    Rows with no id are compared whole.
     """
-    if incoming.count_distinct(names) == incoming.rows:
-        columns = ", ".join(map(quote_name, names))
-        if not incoming.db.query(f"SELECT 1 FROM {incoming.target} GROUP BY {columns} HAVING count(*) > 1 LIMIT 1"):
-            return []
     stamps = export_stamps(incoming)
     shared = [column for column in incoming.columns if column.old_type and column.name not in names]
     shared = [column for column in shared if column not in stamps]
-    if not (key := identifying_columns(incoming, shared, names)):
-        return [column.name for column in shared]
-    labels = names_of(shared, "string", "integer") if incoming.rows > 1 else []
-    return key + [name for name in labels if name not in key and incoming.count_distinct([name]) == 1]
+    labels = names_of(shared, "string", "integer") if incoming.rows > 1 else names_of(shared, "string")
+    labels = [name for name in labels if incoming.count_distinct([name]) == 1]
+    if has_single_rows(incoming, names):
+        return labels
+    key = identifying_columns(incoming, shared, names)
+    return list(dict.fromkeys(key + labels)) if key else [column.name for column in shared]
 
 
 def count_kept(incoming: Incoming, names: Sequence[str], compared: Sequence[str]) -> Partitions:
@@ -74,6 +78,15 @@ def count_kept(incoming: Incoming, names: Sequence[str], compared: Sequence[str]
         UNION ALL SELECT {selected}, 0 FROM etl_incoming
     ) AS both_sides GROUP BY {alike}) AS paired"""
     return count_partitions(incoming, names, groups, "sum(CASE WHEN etl_old < etl_new THEN etl_old ELSE etl_new END)")
+
+
+def cut_partitions(incoming: Incoming, names: Sequence[str], old: Partitions, new: Partitions) -> set[str]:
+    """Find the partitions of the first day, if the file goes on to a new day. Its export may have begun at any hour."""
+    places = [names.index(name) for name in names_of(incoming.columns, *DATED) if name in names]
+    days = {partition: [partition.split("\0")[place] for place in places] for partition in new}
+    first, last = min(days.values()), max(days.values())
+    has_moved_on = all(days.get(partition) != last for partition in old)
+    return {partition for partition in old if has_moved_on and days.get(partition) == first}
 
 
 def check_times(incoming: Incoming, names: Sequence[str]) -> None:
@@ -105,22 +118,21 @@ class Replacer(NamedTuple):
         check_times(incoming, names)
         new = count_partitions(incoming, names, "etl_incoming")
         old = count_partitions(incoming, names, f"{incoming.target} WHERE {in_partitions(names)}")
-        key = key_columns(self.key, incoming.columns)
         if old:
-            self.check(incoming, names, key, old)
-        self.check_leftovers(incoming, names, old, new)
-        if old:
+            self.check(incoming, names, old, new)
             db.delete_rows(db.table_named(self.table), in_partitions(names))
             self.on_delete(count := sum(old.values()))
             which = shown_partition(names, min(old)) + (f" and {len(old) - 1:,} more" if len(old) > 1 else "")
             incoming.spool.note(f"{self.file.file}: deleted {counted(count, 'earlier row')} with {which}")
+        if key := key_columns(self.key, incoming.columns):
+            merge_rows(key, incoming)
+        else:
+            incoming.insert()
+        self.check_leftovers(incoming, names, old, new)  # only now, as a key may have moved their rows
         self.memory.partitions |= {partition: (self.file.file, count) for partition, count in new.items()}
-        if key:
-            return merge_rows(key, incoming)
-        incoming.insert()
         return incoming.rows
 
-    def check(self, incoming: Incoming, names: Sequence[str], key: Sequence[str], old: Partitions) -> None:
+    def check(self, incoming: Incoming, names: Sequence[str], old: Partitions, new: Partitions) -> None:
         """Refuse to delete rows of which the file may not be a whole and newer version."""
         if not self.check_age:
             return
@@ -130,37 +142,44 @@ class Replacer(NamedTuple):
                 cause = f"it would delete rows that may be from {other.file}, which it does not seem to correct"
                 raise UserError(cause, f"{KEEP_BOTH} {INSIST}")
         self.check_age(origins)
-        compared = key or compared_columns(incoming, names)
+        compared = key_columns(self.key, incoming.columns) or compared_columns(incoming, names)
         kept = count_kept(incoming, names, compared)
+        # A file may withdraw some rows of its earlier version, but not those that it may never have covered.
+        guarded = untraced.keys() | cut_partitions(incoming, names, old, new)
         for partition, count in old.items():
-            # A file may withdraw some rows of its earlier version, but none that may have come from elsewhere.
-            if (rows := kept.get(partition, 0)) < (count if partition in untraced else count / 2):
+            if (rows := kept.get(partition, 0)) < (count if partition in guarded else count / 2):
                 which, by = shown_partition(names, partition), ", ".join(compared or names)
                 cause = f"it would delete {counted(count, 'row')} with {which}, and has {rows:,} of them, going by {by}"
                 raise UserError(cause, f"{KEEP_BOTH} {INSIST}")
 
     def check_leftovers(self, incoming: Incoming, names: Sequence[str], old: Partitions, new: Partitions) -> None:
-        """Refuse a correction that lacks a partition of its original, as when it mends a row's date.
-
-        Only a date in the name shows that the file is not just a later export, which rightly leaves earlier days.
-        """
-        is_other_sender = new and not old and not set(names) <= set(names_of(incoming.columns, *DATED))
-        if not self.check_age or is_other_sender or not (days := named_days(self.file.file)):
+        """Refuse a correction that lacks a partition of its original, as when it mends a row's date."""
+        if not self.check_age:
             return
-        versions = versions_of(self.file, self.current_loads())
-        originals = [file for file in versions if file.part == self.file.part and named_days(file.file) == days]
         remedy = "If they are wrong, delete them from the table. To keep them, load this file by itself with --again."
+        originals = self.originals(incoming, names, old, new)
         for original in originals:
             own = {partition for partition, (name, _) in self.memory.partitions.items() if name == original.file}
-            if (lacked := own - new.keys()) and (
-                left := lacked & count_partitions(incoming, names, incoming.target).keys()
-            ):
+            lacked = own - new.keys()
+            if lacked and (left := lacked & count_partitions(incoming, names, incoming.target).keys()):
                 which = shown_partition(names, min(left))
                 raise UserError(f"it seems to correct {original.file}, whose rows with {which} would stay", remedy)
         # Of a file that came without --replace, only the number of rows is known.
         if not self.memory.partitions and originals and (count := originals[-1].row_count - sum(old.values())) > 0:
             cause = f"it seems to correct {originals[-1].file}, {counted(count, 'row')} of which would stay"
             raise UserError(cause, "Delete those from the table if they are wrong. Then load this file with --again.")
+
+    def originals(self, incoming: Incoming, names: Sequence[str], old: Partitions, new: Partitions) -> list[LoadedFile]:
+        """List the loads that the file corrects. A later export corrects none, and rightly lacks the earlier days."""
+        if new and not old and not set(names) <= set(names_of(incoming.columns, *DATED)):
+            return []  # it may be another shop's
+        versions = versions_of(self.file, self.current_loads())
+        versions = [file for file in versions if file.part == self.file.part]
+        if old:
+            versions = [file for file in self.origins(old)[0] if file in versions]
+        if days := named_days(self.file.file):
+            return [file for file in versions if named_days(file.file) == days]
+        return [file for file in versions if file.file != self.file.file and old and old.keys() == new.keys()]
 
     def current_loads(self) -> list[LoadedFile]:
         """List the last load of each name that had rows."""

@@ -105,7 +105,8 @@ def check_age(new: LoadedFile, loaded: Sequence[LoadedFile], order: Order | None
     for old in reversed(loaded):
         if why := why_older(new, old, order):
             remedy = (
-                f"If it is the newer one, load it with --again. Otherwise do that, and then the same with {old.file}."
+                "If it is the newer one, load it by itself with --again."
+                f" Otherwise do that, and then the same with {old.file}."
             )
             raise UserError(f"it would change rows, though {old.file} is loaded and {why}", remedy, new.file)
 
