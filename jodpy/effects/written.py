@@ -14,7 +14,7 @@ from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect, table
 from jodpy.program.graph import Statement, Use
 from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
-from jodpy.source.guards import holds, parameters
+from jodpy.source.guards import arguments_of, holds, parameters
 from jodpy.source.magics import MAGIC
 from jodpy.source.model import LAZY, WEAK
 
@@ -50,7 +50,7 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_ou
             method = getattr(node.func, "attr", "getattr")
             entry = _entry_of_method(method, node)
             # A receiver counts where it is made, unless it is a path, which `/` may make.
-            named = [*_arguments(node), *([node.func] if "path" in _entries_of_method(method) else [])]
+            named = [*arguments_of(node), *([node.func] if "path" in _entries_of_method(method) else [])]
             uses_files = _may_use_files(entry) and _may_name_a_file(named, given)
             yield WrittenCall(method, entry, uses_files, runs_later)
 
@@ -66,10 +66,6 @@ def _may_hold(entry: OutsideCall) -> bool:
     return entry is UNLISTED or entry.lazy or entry.gives in ("path", "log_handler")
 
 
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
-
-
 def _may_use_files(entry: OutsideCall) -> bool:
     reaches_out = entry.does & (SideEffect.INPUT | SideEffect.WRITE | SideEffect.UNKNOWN)
     return bool(entry.files or reaches_out or entry.gives == "path")
@@ -81,10 +77,10 @@ def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str], only
     if isinstance(entry.files, str):
         return any(keyword.arg in (entry.files, None) for keyword in call.keywords)
     if entry is UNLISTED:
-        return not only_computes or _may_name_a_file(_arguments(call), given)
+        return not only_computes or _may_name_a_file(arguments_of(call), given)
     if call.args and getattr(call.args[0], "id", "") in given:
         takes_one_file = entry.gives == "file" or entry.does & SideEffect.READS
-        return not takes_one_file and _may_name_a_file(_arguments(call)[1:], given)
+        return not takes_one_file and _may_name_a_file(arguments_of(call)[1:], given)
     return True
 
 
@@ -140,7 +136,7 @@ def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:
         return OutsideCall(SideEffect.INPUT, gives="file")
     is_of_plain_data = any(hasattr(plain, name) for plain in _PLAIN_TYPES)
     if is_of_plain_data or entries.keys() >= {"path", "pandas"}:  # `replace` and `rename` may be a path's
-        has_one_target = len(_arguments(call)) == 1 and all(keyword.arg == "target" for keyword in call.keywords)
+        has_one_target = len(arguments_of(call)) == 1 and all(keyword.arg == "target" for keyword in call.keywords)
         return UNLISTED if "path" in entries and has_one_target else _HARMLESS
     entry = max(entries.values(), key=lambda entry: entry.does.value, default=UNLISTED)
     has_file = entry.positional and (call.args or any(item.arg in entry.unlisted_with for item in call.keywords))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jodpy.errors import Refusal
+from jodpy.link.carry.model import DATA_FOLDER
 from jodpy.link.forms.output import Output
 from jodpy.link.script import Script
 from jodpy.literate.listing import Line
@@ -20,7 +21,6 @@ from jodpy.store.path import DictionaryPath
 
 Key = tuple[Dictionary | None, str, str]
 Span = tuple[int, int]
-DATA_FOLDER = "_jod_data/"
 
 
 class Piece(NamedTuple):
@@ -101,7 +101,7 @@ class Subject:
 
     def data_name(self, place: str) -> str:
         """A travelling file's name, without the folder that the linker puts above it if it is outside a package."""
-        name, carried = place.removeprefix(DATA_FOLDER), self.script.carried if self.script else ()
+        name, carried = place.removeprefix(f"{DATA_FOLDER}/"), self.script.carried if self.script else ()
         return place if any(name in package.files for package in carried) else name
 
     def add(self, pieces: Iterable[Piece]) -> None:

@@ -6,13 +6,14 @@ from typing import Any, cast
 
 from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
 from jodpy.link.build import link
+from jodpy.link.carry.model import DATA_FOLDER
 from jodpy.link.forms.output import Output
 from jodpy.link.freshness import Held, refuse_if_edited
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
 from jodpy.literate.book import MAX_DATA_BYTES
-from jodpy.literate.pieces import DATA_FOLDER, Introduction, Piece, Subject, holds_tests, key_of
+from jodpy.literate.pieces import Introduction, Piece, Subject, holds_tests, key_of
 from jodpy.literate.sources import decoded
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Unit
@@ -146,7 +147,7 @@ def _add_data_files(subject: Subject) -> None:
     own = (carried for carried in (subject.script.carried if subject.script else ()) if not carried.installed)
     files = [file for held in own for file in held.files.items() if not (held.modules and file[0].endswith(".py"))]
     texts = [(piece.full_name, piece.data) for piece in subject.pieces.values() if piece.kind == "text"]
-    files.sort(key=lambda file: (file[0].startswith(DATA_FOLDER), file[0]))
+    files.sort(key=lambda file: (file[0].startswith(f"{DATA_FOLDER}/"), file[0]))
     for place, data in ((subject.data_name(place), data) for place, data in files):
         is_wanted = len(data) <= MAX_DATA_BYTES and Path(place).suffix.lower() in _QUERIES_AND_SETTINGS
         text = (decoded(data) or "").strip() if is_wanted else ""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jodpy.errors import Refusal
 from jodpy.program.syntax import Syntax
+from jodpy.source.guards import arguments_of
 from jodpy.source.model import LATE, LAZY, READ, WEAK, Detail, Import, Part, Ref
 from jodpy.source.module import LOOSE, Source, full_name
 from jodpy.source.text import line_of
@@ -373,7 +374,7 @@ class Use(NamedTuple):
         except SyntaxError:
             return []  # `(eval)(x)`
         if isinstance(node, ast.Call):
-            return [*node.args, *(keyword.value for keyword in node.keywords)]
+            return arguments_of(node)
         return [node.slice] if isinstance(node, ast.Subscript) else []
 
     def replaced_by(self, symbol: Symbol, end: int) -> Use:

@@ -30,6 +30,10 @@ def parameters(arguments: ast.arguments) -> list[ast.arg]:
     return [parameter for parameter in every if parameter]
 
 
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
 def annotations_of(node: ast.stmt) -> list[ast.expr]:
     """Those of a function's signature, or of an assignment."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

@@ -41,8 +41,9 @@ class Completeness:
         for binding in self._bindings:
             if isinstance(target := self.resolver.target(binding), Symbol) and not self.resolver.module_of(target):
                 needs.append((target, binding.found.flags, binding.statement, binding.found.start))
+        provided = stdlib.BUILTINS | stdlib.MODULE_PATHS
         for symbol, flags, statement, offset in needs:
-            is_given = symbol.name in stdlib.BUILTINS | stdlib.MODULE_PATHS or "__getattr__" in symbol.unit.sites
+            is_given = symbol.name in provided or "__getattr__" in symbol.unit.sites
             if not (flags & (GUARDED | OPTIONAL | LAZY | WEAK) or self._exists(symbol) or is_given):
                 yield symbol, statement.place(offset)
 

@@ -1,7 +1,7 @@
 """Reflection that reaches globals: `globals()`, `eval`, and libraries that read their caller's names."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from jodpy.program import reflective
@@ -12,6 +12,7 @@ from jodpy.program.reflection.access import Access
 from jodpy.program.reflection.reader import Reader, Reflection
 from jodpy.program.reflective import Kind
 from jodpy.program.syntax import text_of
+from jodpy.source.guards import arguments_of
 from jodpy.source.model import LATE
 from jodpy.source.strings import templates
 
@@ -48,7 +49,7 @@ def evaluation(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflecti
 
 def caller_names(reader: Reader, use: Use, found: Reflection, listed: str) -> Iterator[Reflection]:
     call = reader.call(use)[0]
-    arguments = _arguments(call) if call else []
+    arguments = arguments_of(call) if call else []
     if listed in reflective.EVALUATES_TYPES:
         types = arguments if listed == "pydantic.TypeAdapter" else arguments[1:]  # the first is a name
         inner = [] if listed.startswith("typing.") else types  # the index has the references in typing's strings
@@ -92,11 +93,7 @@ def query(reader: Reader, found: Reflection) -> Iterator[Reflection]:
     if not queries.may_evaluate(reader.resolver, found.what):
         return
     call = next(iter(reader.statement.syntax.path_to(*found.span)), None)
-    arguments = _arguments(call) if isinstance(call, ast.Call) else [None]
+    arguments = arguments_of(call) if isinstance(call, ast.Call) else [None]
     if arguments and not (arguments[0] and reader.is_definition(arguments[0])):
         names = queries.names_in_query(reader.resolver, reader.own, found.what, arguments[0])
         yield from [reader.in_unit(found, reader.own, Access(names))] if names != NONE else []
-
-
-def _arguments(call: ast.Call) -> Sequence[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]

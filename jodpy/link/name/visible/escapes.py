@@ -7,12 +7,12 @@ from itertools import permutations
 
 from jodpy.effects.libraries import is_within
 from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
-from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, OWN, Flow, StatementFlow, arguments_of
+from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, OWN, Flow, StatementFlow
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.syntax import text_of
-from jodpy.source.guards import dotted_name
+from jodpy.source.guards import arguments_of, dotted_name
 from jodpy.source.model import QUOTED, WEAK, Import
 
 _TAKES_A_LABEL = {dotted.rpartition(".")[2] for dotted in reflective.TAKES_A_LABEL}
@@ -179,7 +179,11 @@ class Escapes:
         return False
 
     def _is_library_name(self, node: ast.expr) -> bool:
-        return dotted_name(node).partition(".")[0] in {found.alias for _, found in self._imports}
+        return dotted_name(node).partition(".")[0] in self._library_aliases
+
+    @cached_property
+    def _library_aliases(self) -> set[str]:
+        return {found.alias for _, found in self._imports}
 
     @cached_property
     def _raises_own(self) -> bool:

@@ -13,7 +13,7 @@ from operator import or_
 from jodpy.effects.table import mutating_methods
 from jodpy.program.graph import Statement
 from jodpy.program.reflective import GIVES_CLASSES, IGNORES_CLASSES, MAKES_A_TYPE, MAKES_TEXT, TAKES_A_CLASS
-from jodpy.source.guards import last_name
+from jodpy.source.guards import arguments_of, last_name
 
 # What a value may be. Plain integers, because enum.Flag is slow.
 CLASS, HOLDS_CLASS = 1, 2  # a class whose module changes in the script
@@ -32,10 +32,6 @@ def holder_of(value: int) -> int:
 def item_of(value: int) -> int:
     """What iterating or indexing gives. For a class, such as an enum, that is an instance."""
     return value & ~CLASS | (value & (HOLDS_CLASS | HOLDS_FOREIGN)) >> 1
-
-
-def arguments_of(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 class Flow:
@@ -120,9 +116,11 @@ class StatementFlow:
             return OWN | HOLDS_CLASS
         if name in _MAKES_A_TYPE:
             return OWN | (CLASS if self._is_moved else 0)
-        receiver = self.value(call.func.value) if isinstance(call.func, ast.Attribute) else 0
-        is_method = isinstance(call.func, ast.Attribute)  # whose receiver is not evaluated twice
-        callee = flow[name] | receiver & FOREIGN if is_method else self.value(call.func)
+        if isinstance(call.func, ast.Attribute):  # `value(call.func)` would evaluate the receiver again
+            receiver = self.value(call.func.value)
+            callee = flow[name] | receiver & FOREIGN
+        else:
+            receiver, callee = 0, self.value(call.func)
         result = reduce(or_, (flow[called, "result"] for called in self._names_called(call, callee)))
         if name in flow.classes or callee & CLASS:
             return OWN | callee & FOREIGN | holder_of(self.any_of(arguments_of(call))) & HOLDS_CLASS

@@ -47,7 +47,7 @@ class KeptCode:
         own = (top for top in tops if top and not self.import_roots.distribution_of(top.module))
         return [unit for top in own for unit in self.loader.modules_in(top)]
 
-    @property
+    @cached_property
     def carried_statements(self) -> list[Statement]:
         return [statement for unit in self.own_carried for statement in unit.statements]
 

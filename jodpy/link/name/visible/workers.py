@@ -40,8 +40,9 @@ def _may_have_pool(kept: KeptCode) -> bool:
         return True
     if kept.own_carried and any(map(kept.resolver.is_imported, map(library_of, STARTS_WORKERS))):
         return True
-    has_output = any(kept.selection.analysis.of(code).outside & SideEffect.ACTS for code in kept.uses)
-    nodes = (node for code in kept.uses for node in code.syntax.parents) if has_output and not kept.loader.entry else ()
+    if kept.loader.entry or not any(kept.selection.analysis.of(code).outside & SideEffect.ACTS for code in kept.uses):
+        return False
+    nodes = (node for code in kept.uses for node in code.syntax.parents)
     return any(isinstance(node, ast.Attribute) and node.attr in POOL_METHODS for node in nodes)
 
 
