@@ -16,6 +16,7 @@ from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.name.naming import Names
 from jodpy.link.plan import Plan, uncalled_functions
 from jodpy.link.script import Script, join_chunks, placed_chunks
+from jodpy.link.shadows import shadowed_imports
 from jodpy.link.verify import verify
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Outside
@@ -78,7 +79,8 @@ class _Build:
         names = self._all_linked() or self._divided()
         attempt, shipment = self.attempt, self.shipment
         self.selection, self.resolver, self.loader = attempt.selection, attempt.resolver, attempt.loader
-        _raise_all([*self.first.check_roots(), *self.selection.refusals, *shipment.refusals])
+        refusals = [*self.first.check_roots(), *self.selection.refusals, *shipment.refusals]
+        _raise_all([*refusals, *shadowed_imports(self.first.loader)])
         attempt.check_defines()
         self._check_beside()
         chunks, opening = self._emit(names)

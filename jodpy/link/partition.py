@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.attempt import Attempt
+from jodpy.link.carry.children import isolated_children
 from jodpy.link.carry.data import Data
 from jodpy.link.carry.doubts import Doubt, reflections_to_weigh
 from jodpy.link.carry.files import Files
@@ -43,11 +44,12 @@ class Partition:
         return self._with_file_names(names, data, files), Shipment(
             contents,
             files.held,
-            [*questions, *self.carried.refusals, *data.refusals, *files.refusals],
+            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *isolated_children(self.carried)],
             [*self._notes(), *self._notes_on_names(), *self.carried.notes, *files.notes, *data.notes],
             list(self.carried.outside_imports),
             files.data_paths,
             files.needs_script_variable,
+            self.carried.is_shared,
             list(data.folders_beside),
         )
 

@@ -37,6 +37,7 @@ class Script:
         self.plan, self.names, self.chunks, self.notes = plan, names, chunks, notes
         self.selection = names.selection
         self.carried, self.data, self.outside_imports = shipment.carried, shipment.data, shipment.outside_imports
+        self.is_shared = shipment.is_shared
         self.gone: list[str] = []  # notes on the files that were deleted after their put
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.opening = 0  # how many chunks must start the file: the docstring and a `__future__` import

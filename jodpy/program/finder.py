@@ -15,6 +15,8 @@ from jodpy.store.modules import Module
 from jodpy.store.packages import ImportRoot
 from jodpy.store.path import DictionaryPath
 from jodpy.store.search_folders import Folder, Folders, is_script
+from jodpy.store.search_path import COMPUTED
+from jodpy.store.walking import is_ignored
 
 # Python has these loaded before it looks at any script's folder, so no file can shadow them.
 _PRELOADED = frozenset("abc builtins codecs encodings genericpath io ntpath os posixpath site stat sys time".split())
@@ -162,7 +164,7 @@ class Finder:
         assert importer.dictionary
         top = dotted.partition(".")[0]
         homes = self._folders[importer.dictionary].homes[top]
-        found = (homes[folder] for folder in searched if folder in homes)
+        found = (homes[folder] for folder in searched if folder in homes and not self._is_external(homes[folder], ""))
         stored = next((stored for stored in found if self._could_be(importer, stored, dotted, name)), None)
         return stored and stored + dotted.removeprefix(top)
 
@@ -197,6 +199,35 @@ class Finder:
         others = {home + dotted.removeprefix(top) for home in possible if not self._is_external(home, "")} - {stored}
         return [stored, *sorted(others)] if others else []
 
+    def changes_path(self, module: Module) -> bool:
+        return bool((folders := self._folders_of(module)) and folders.added_by(module))
+
+    def meanings(
+        self, importer: Module, dotted: str, name: str, changers: Sequence[Module], is_sure: bool
+    ) -> list[str]:
+        """The modules that an import could mean, once any of `changers` may have added to `sys.path`.
+
+        If `is_sure`, the importer has made its own additions by then.
+        """
+        top, folders = dotted.partition(".")[0], self._folders_of(importer)
+        if not folders or top not in folders.homes or top in _PRELOADED or self._is_external(dotted, name):
+            return []
+        found, root = self._search(importer, dotted, name), folders.root(importer.props.get("root", ""))
+        if not found and top not in sys.stdlib_module_names:
+            return []  # it has suspects
+        homes, rest = folders.homes[top], dotted.removeprefix(top)
+        stored = found[1] if found else dotted
+        is_early = not found or homes.get(root, "") + rest == stored  # before any folder that is appended
+        own = (module for module in changers if module.dictionary is folders.dictionary)
+        added = {folder for module in own for folder, is_first in folders.added_by(module) if is_first or not is_early}
+        if found and any(folder[-1] == COMPUTED for folder in added):
+            added = homes.keys() - folders.packages
+        if not is_sure and any(homes.get(folder, "") + rest == stored for folder in added):
+            added.add(root)
+        others = (homes[folder] for folder in added & homes.keys() if not self._is_external(homes[folder], ""))
+        possible = {home + rest for home in others if self._could_be(importer, home, dotted, name, strictly=True)}
+        return [stored, *sorted(possible - {stored})]
+
     def _rival(self, importer: Module, dotted: str, shelf: Shelf, stored: str) -> str:
         """A file in the importer's own folder or root that Python would import, and that is not the module found."""
         top, folders = dotted.partition(".")[0], self._folders_of(importer)
@@ -222,8 +253,8 @@ class Finder:
         return self._rivals[key]
 
     def left_out(self, importer: Module, dotted: str, name: str) -> Path | None:
-        """The file that an import means, if the project leaves it out, as it does a git-ignored `settings.py`."""
-        folders = self._folders_of(importer) if importer.dictionary and importer.dictionary.project else None
+        """The file that an import means, if it is on disk but was left out, as a git-ignored `settings.py` is."""
+        folders = self._folders_of(importer)
         if folders is None or dotted.partition(".")[0] in sys.stdlib_module_names or self._is_external(dotted, name):
             return None
         _, stored = self._search(importer, dotted, name) or (None, "")
@@ -231,9 +262,14 @@ class Finder:
         if package and not (name and package.source.is_package and not self.own.holds(f"{stored}.{name}")):
             return None
         own, root = folders.folder_of(importer), folders.root(importer.props.get("root", ""))
-        places = filter(None, map(folders.on_disk, [root] if own in folders.packages else [own, root]))
-        files = (place.joinpath(*dotted.split("."), *[name] * bool(package)).with_suffix(".py") for place in places)
-        return next((file for file in files if file.is_file() and not folders.dictionary.entries_from(file)), None)
+        near = [root] if own in folders.packages else [own, root]
+        for folder in dict.fromkeys([*near, *(folder for folder, _ in folders.added_by(importer))]):
+            place = (start := folders.on_disk(folder)) and start.joinpath(*dotted.split("."), *[name] * bool(package))
+            for file in (place.with_suffix(".py"), place / "__init__.py") if place else ():
+                is_unstored = file.is_file() and not folders.dictionary.entries_from(file)
+                if is_unstored and (folders.project or folder not in near or is_ignored(file)):
+                    return file
+        return None
 
     # ---- roots and dictionaries ----
 

@@ -15,7 +15,7 @@ from jodpy.link.forms import packing
 
 def preamble(own, installed=None):
     carried = [Carried("", own, False, ""), Carried("", installed or {}, True, "")]
-    return packing.preamble(SimpleNamespace(carried=carried, imports=lambda *_: False))
+    return packing.preamble(SimpleNamespace(carried=carried, is_shared=False))
 
 
 @pytest.fixture

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.beside import answer
-from jodpy.link.carry.code import Code
-from jodpy.link.carry.operations import READING, Mode
+from jodpy.link.carry.operations import OPEN_ENDED, READING, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import ANY_TEXT, File
+from jodpy.link.carry.roots import File, covers
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind
@@ -25,13 +24,13 @@ class Question(NamedTuple):
     written: Sequence[PathUse]
 
 
-def refusals_for(questions: Sequence[Question], carried: CarriedSet, code: Code) -> list[Refusal]:
+def refusals_for(questions: Sequence[Question], carried: CarriedSet) -> list[Refusal]:
     """One for each module, and one for all the modules that only an import by a computed name leads to."""
     by_module: dict[Unit, list[Question]] = {}
     for question in questions:
         by_module.setdefault(question.trace.found.statement.unit, []).append(question)
-    refusals = [_refusal(asked, code) for unit, asked in by_module.items() if not carried.is_guessed(unit)]
-    guessed = [_refusal(asked, code) for unit, asked in by_module.items() if carried.is_guessed(unit)]
+    refusals = [_refusal(asked) for unit, asked in by_module.items() if not carried.is_guessed(unit)]
+    guessed = [_refusal(asked) for unit, asked in by_module.items() if carried.is_guessed(unit)]
     if guessed and carried.computed_import:
         places = first_few([refusal.place for refusal in guessed[1:]])
         others = f" There are such questions at {places} too." if places else ""
@@ -41,7 +40,7 @@ def refusals_for(questions: Sequence[Question], carried: CarriedSet, code: Code)
     return [*refusals, *guessed]
 
 
-def _refusal(questions: Sequence[Question], code: Code) -> Refusal:
+def _refusal(questions: Sequence[Question]) -> Refusal:
     """`--beside` holds for a whole module, so a path that is written decides for all."""
     trace, doubtful, written = min(questions, key=lambda question: not question.written)
     use = min(written or doubtful, key=lambda use: (use.mode is not Mode.WRITE, not doubtful[use]))
@@ -53,28 +52,32 @@ def _refusal(questions: Sequence[Question], code: Code) -> Refusal:
     if not written and left and left != [use.path]:
         cause += f", without {trace.listed(left)}"
     is_input = use.mode in READING and bool(left) and not trace.is_around_code(use.path)
-    return Refusal(cause, _remedy(questions, code, trace, is_input), trace.found.place)
+    return Refusal(cause, _remedy(questions, trace, is_input), trace.found.place)
 
 
-def _remedy(questions: Sequence[Question], code: Code, trace: Trace, is_input: bool) -> str:
+def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
     unit = trace.found.statement.unit if trace.found.kind is Kind.FRAME else trace.unit
-    beside = answer(code, [question.trace for question in questions], unit.name)
+    beside = answer([question.trace for question in questions], unit.name)
     answers = [_places(question) for question in questions]
     if not all(answers):
         inputs = [path for question in questions for path in question.trace.inputs]
         copies = f" Then put a copy of {trace.listed(inputs)} there." if inputs else ""
         waiver = f"If it is no path to your code, say so with `--declare '{trace.found.place} uses'`."
         return f"Build with {beside}.{copies}" if trace.form else f"Make that path from `__file__`. {waiver}"
-    globs = _shortened(trace, {place for places in answers for place in places})
-    options = " ".join(f"--include {trace.shown(pattern)!r}" for pattern in globs)
+    places = {place for places in answers for place in places}
+    options = _options(trace, places)
     if is_input:
-        remedy = f"Build with `{options}` to take {'them' if globs[1:] else 'it'} along"
-        return f"{remedy}, or with {beside}." if trace.form else f"{remedy}."
-    remedy = f"If the job only reads there, build with `{options}`, naming all the data that it needs."
-    if trace.inputs and all(use.mode is Mode.EXTEND for question in questions for use in question.doubtful):
-        own = trace.shown(trace.inputs[0].replace(ANY_TEXT, "*"))
-        return f"If that text never holds `..`, say so with `--include {own!r}`. Otherwise name the rest: `{options}`."
-    return f"{remedy} Otherwise use {beside}." if trace.form else remedy
+        remedy = f"Build with `{options}` to take {'them' if options.count('--include') > 1 else 'it'} along"
+        remedy += f", or with {beside}." if trace.form else "."
+    else:
+        remedy = f"If the job only reads there, build with `{options}`."
+        remedy += f" Otherwise use {beside}." if trace.form else ""
+    missing = (files for question in questions for files in question.doubtful.values())
+    outside = {file for files in missing for file in files if not trace.package_around(file.place)}
+    others = {glob.escape(file.place) for file in trace.root.unignored(outside)}
+    if others := {place for place in others if not any(covers(given, place) for given in places)}:
+        remedy += f"\nWith `--include`, also name those of these that the job needs: `{_options(trace, others)}`."
+    return remedy
 
 
 def _places(question: Question) -> list[str]:
@@ -84,26 +87,28 @@ def _places(question: Question) -> list[str]:
     for use, missing in question.doubtful.items():
         scope = trace.answered_by(use)
         is_out_of_reach = trace.found.what in OF_THE_PROGRAM or (use.path.startswith("..") and not trace.can_move)
-        if question.written or is_out_of_reach or not (found := scope and trace.files_at(scope)):
+        if question.written or is_out_of_reach or not (scope and trace.files_at(scope)):
             return []
+        scope = use.path if scope == "." and trace.files_at(use.path) else scope
         if trace.is_around_code(scope):  # any file there is an answer
-            data = [file.place for file in trace.root.unignored(missing) if not file.is_code]
+            listed = [] if use.mode in OPEN_ENDED else trace.root.unignored(missing)
+            data = [file.place for file in listed if not file.is_code]
             places += map(glob.escape, data or [asker.source.file if asker else trace.file])
         else:
-            places += (glob.escape(file.place) for file in trace.root.unignored({*missing} - {*found}))
+            found = trace.files_at(scope)
             visible = [glob.escape(file.place) for file in found if not file.is_hidden]
             places += (glob.escape(file.place) for file in found if file.is_hidden)
             places += map(_any_of_its_kind, visible) if "*" in scope else [glob.escape(scope)][: len(visible)]
     return places
 
 
-def _shortened(trace: Trace, globs: set[str]) -> list[str]:
-    """No wildcard matches a hidden file, so those keep their names."""
+def _options(trace: Trace, globs: set[str]) -> str:
+    """As few as name those files. No wildcard matches a hidden file, so those keep their names."""
     hidden = {pattern for pattern in globs if File(pattern, None).is_hidden}
     globs = globs - hidden
     for shorter in (_any_of_its_kind, lambda place: _top_folder(trace, place)):
         globs = set(map(shorter, globs)) if len(globs) > _MOST_GLOBS else globs
-    return sorted(globs | hidden)
+    return " ".join(f"--include {trace.shown(pattern)!r}" for pattern in sorted(globs | hidden))
 
 
 def _any_of_its_kind(place: str) -> str:

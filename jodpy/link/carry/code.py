@@ -4,18 +4,17 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
-from jodpy.link.carry.operations import PLAIN_DECORATORS
-from jodpy.link.carry.roots import ANY_TEXT
+from jodpy.link.carry.operations import FUNCTIONS, METHODS, PLAIN_DECORATORS
+from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.program import Program
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.reflective import DATACLASS_MARKS
 from jodpy.program.resolve import Resolver
-from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import LOCAL, STORE, WEAK
 from jodpy.source.strings import UNKNOWN, templates
@@ -24,7 +23,10 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 SCOPE = Function | ast.Lambda | ast.ClassDef
 
 MARK = "\1"  # stands for one expression in a longer text
-CLIMB = re.compile(r"(?<![.\w])\.\.(?:[/\\\"']|$)", re.MULTILINE)  # `..` as a piece of a path
+COMPUTED = "\2"  # stands for text that the code does not spell
+_MOST_STEPS, _MOST_TEXTS = 5, 64  # in working out what a name holds
+_WRITING = ("write", "either", "copy")
+_WRITING_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
 _CONSTANTS = {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/", "os.path.sep": "/", "os.curdir": "."}
 
 
@@ -83,6 +85,17 @@ class Site(NamedTuple):
                     return True
         return False
 
+    @property
+    def only_binding(self) -> "Site | None":
+        """The parameter or target that gives this local name its value, if no other could."""
+        around = list(self.statement.syntax.ancestors(self.node))
+        name, scope = getattr(self.node, "id", None), self.enclosing(Function) or self.statement.syntax.root
+        found = [self.at(node) for node in ast.walk(scope) if name and name in _names_bound(node)]
+        if len(found) != 1 or found[0].enclosing(SCOPE) is not self.enclosing(Function):
+            return None
+        loop = found[0].parent.parent if isinstance(found[0].parent.node, ast.comprehension) else found[0].parent
+        return found[0] if isinstance(loop.node, ast.Assign | ast.arguments) or loop.node in around else None
+
     def runs_before(self, target: "Site") -> bool:
         """Whether this read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
         assignment, scope = target.parent, target.enclosing(SCOPE)
@@ -103,7 +116,6 @@ class Code:
         self.resolver, self.statements, self.roots = resolver, statements, roots
         self.program = Program(resolver)
         self._reads: dict[Symbol, list[Site]] = {}
-        self.evaluated: set[ast.AST] = set()  # the expressions that the tracer has accounted for
 
     # ---- names ----
 
@@ -246,42 +258,89 @@ class Code:
 
     # ---- text ----
 
-    def texts(self, site: Site, marked: ast.AST | None = None) -> list[str]:
-        """The strings that an expression may give. `MARK` stands for `marked`, and `ANY_TEXT` for what is unknown."""
+    def texts(self, site: Site, marked: ast.AST | None = None, seen: Collection[Site] = ()) -> list[str]:
+        """The strings that an expression may give, with `MARK` for `marked` and `COMPUTED` for what is unknown."""
 
         def written_out(tree: Any) -> Any:
             if marked and (tree is marked or (isinstance(tree, ast.FormattedValue) and tree.value is marked)):
                 return ast.Constant(MARK)
-            if isinstance(tree, ast.Name | ast.Attribute) and (value := self._constant(site.at(tree))):
-                return value
+            if isinstance(tree, ast.Name | ast.Attribute) and (texts := self._held(site.at(tree), [*seen, site])):
+                return reduce(partial(ast.IfExp, tree), map(ast.Constant, texts))  # type: ignore[arg-type]
             if isinstance(tree, ast.AST):
                 return type(tree)(**{name: written_out(field) for name, field in ast.iter_fields(tree)})
             return list(map(written_out, tree)) if isinstance(tree, list) else tree
 
-        texts = (template.replace(UNKNOWN, ANY_TEXT) for template in templates(written_out(site.node)))
-        return [filled_in(text, site.statement.unit) for text in texts]
+        texts = (template.replace(UNKNOWN, COMPUTED) for template in templates(written_out(site.node)))
+        return [filled_in(text, site.statement.unit) for text in dict.fromkeys(texts)]
 
-    def _constant(self, site: Site) -> ast.expr | None:
-        if text := _CONSTANTS.get(self.outside(site)):
-            return ast.Constant(text)
-        binder = self.only_binder(site)
-        return binder.assigned_value() if binder and len(binder.part.binds) == 1 else None
+    def _held(self, name: Site, seen: Collection[Site]) -> list[str]:
+        """The strings that a name may hold. None are returned unless all its values are in sight."""
+        if text := _CONSTANTS.get(self.outside(name)):
+            return [text]
+        values: Sequence[Site] = []
+        match (binding := name.only_binding) and binding.parent.node:
+            case ast.arguments() if binding:
+                values = self._arguments_for(binding)
+            case ast.Assign(targets=[_], value=value) if name.enclosing(Function):
+                values = [name.at(value)]
+            case ast.For(iter=ast.Tuple(items) | ast.List(items)) | ast.comprehension(iter=ast.Tuple(items)):
+                values = list(map(name.at, items))
+            case ast.For(iter=items) | ast.comprehension(iter=items) if self._is_listing(name.at(items)):
+                return ["*"]
+            case None if (binder := self.only_binder(name)) and len(binder.part.binds) == 1:
+                values = [Site(binder, assigned)] if (assigned := binder.assigned_value()) else []
+        if len(seen) > _MOST_STEPS or len(values) > _MOST_TEXTS:
+            return []
+        texts = [text for value in values for text in self.texts(value, seen=seen)]
+        return texts if len(texts) <= _MOST_TEXTS else []
 
-    # ---- what the tracer has not accounted for; ask only when all paths are traced ----
+    def _is_listing(self, site: Site) -> bool:
+        if not isinstance(site.node, ast.Call) or not site.node.args:
+            return False
+        called = self.outside(site.at(site.node.func))
+        return called == "os.listdir" or (called == "builtins.sorted" and self._is_listing(site.at(site.node.args[0])))
+
+    def _arguments_for(self, parameter: Site) -> list[Site]:
+        """What each call gives a parameter, if the function is only ever called by its name, and always with it."""
+        symbol = self.global_bound(function := parameter.parent.parent) if parameter.enclosing(Function) else None
+        if not symbol or symbol in self.roots or self.is_exposed(symbol):
+            return []
+        values, wanted = [], (function, getattr(parameter.node, "arg", ""))
+        for read in self.reads_of(symbol):
+            call = read.parent.node
+            given = [*call.args, *call.keywords] if isinstance(call, ast.Call) and call.func is read.node else []
+            if not (found := [node for node in given if self.receiver(read.parent, node) == wanted]):
+                return []
+            values.append(read.at(found[0].value if isinstance(found[0], ast.keyword) else found[0]))
+        return values
+
+    # ---- the code as a whole ----
 
     @cached_property
-    def has_climbing_text(self) -> bool:
-        """Whether `..` may get from the code into a piece of a path that is not written out."""
-        strings = (site for site in self.sites(ast.Constant, "..") if not isinstance(site.parent.node, ast.Expr))
-        sites = [site for site in strings if CLIMB.search(text_of(site.node) or "")]
-        sites += (site for site in self.sites(ast.Attribute | ast.Name, "pardir") if self.texts(site) == [".."])
-        return any(site.node not in self.evaluated for site in sites)
+    def words(self) -> set[str]:
+        """The names of files and folders that its strings may spell."""
+        texts = (text for statement in self.statements for _, text in statement.syntax.strings())
+        return {word for text in texts for word in re.findall(r"[\w.+-]+", text)}
 
     @cached_property
-    def may_name_open_file(self) -> bool:
-        return any(site.node not in self.evaluated for name in ("name", "filename") for site in self.attributes(name))
+    def may_write(self) -> bool:
+        """False only for code that uses no library, and nothing of Python's that writes a file."""
+        uses = (use for statement in self.statements for use in self.resolver.uses(statement))
+        names = set(filter(None, map(self.resolver.outside_name, uses)))
+        return (
+            any(not stdlib.is_standard(name) or FUNCTIONS.get(name) in _WRITING for name in names)
+            or any(self.attributes(name) for name, role in METHODS.items() if role in _WRITING)
+            or any(map(_WRITING_MODE.fullmatch, self.words))
+        )
 
 
 def _method(home: Site, name: str) -> Site | None:
     found = [node for node in getattr(home.node, "body", ()) if isinstance(node, Function) and node.name == name]
     return home.at(found[0]) if len(found) == 1 else None
+
+
+def _names_bound(node: ast.AST) -> list[object]:
+    if isinstance(node, ast.Name):
+        return [] if isinstance(node.ctx, ast.Load) else [node.id]
+    fields = () if isinstance(node, ast.keyword) else ("arg", "name", "asname", "rest")
+    return [*(getattr(node, field, None) for field in fields), *getattr(node, "names", ())]

@@ -8,18 +8,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.errors import Refusal
+from jodpy.errors import Refusal, first_few
 from jodpy.link.carry import beside
 from jodpy.link.carry.asking import Question, refusals_for
-from jodpy.link.carry.code import CLIMB, Code
-from jodpy.link.carry.doubts import Doubt, may_pickle
+from jodpy.link.carry.code import Code
+from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
-from jodpy.link.carry.operations import READING, SEEKS_SETTINGS, Mode
+from jodpy.link.carry.operations import OPEN_ENDED, READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
 from jodpy.link.carry.roots import File, Root, may_overlap
@@ -29,8 +28,6 @@ from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.store.modules import Module
-
-_LARGEST_SCANNED = 1 << 20
 
 
 class Meaning(Enum):
@@ -57,7 +54,6 @@ class Data:
         self.code = Code(carried.resolver, list(dict.fromkeys([*statements, *carried.statements])), roots)
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = defaultdict(dict)  # what travels for a `__file__` or an option
-        self.within_reach: dict[Root, dict[str, File]] = defaultdict(dict)  # of a name with `..` that the job is given
         self.climbs: dict[Root, int] = {}  # for a root that code may list or leave: how many folders above it matter
         self.folders_beside: dict[str, None] = {}  # the job writes into these, which exist beside its sources
         self.metadata: list[Carried] = []
@@ -75,11 +71,11 @@ class Data:
         traces = traces_of(self.code, self.carried, reflections)
         self._include(traces)
         unpacked = [trace for trace in traces if trace.found.kind is not Kind.FILE or not self._stays_out(trace)]
-        for trace in unpacked:
-            self._take_all(trace, trace.uses)
-        self._carry_pickled_modules()
+        for trace in (trace for trace in unpacked if all(use.mode is not Mode.WRITE for use in trace.uses)):
+            for use in trace.uses:
+                self._take(trace, use)
         questions = [question for trace in unpacked if (question := self._unpack(trace))]
-        self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried, self.code)
+        self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried)
 
     def _include(self, traces: Sequence[Trace]) -> None:
         """A file goes with each import root whose code may read it, or else with the nearest."""
@@ -147,7 +143,7 @@ class Data:
         self._mean(trace, Meaning.SCRIPT, beside.form(trace))
         self._outputs += ((trace.root, use) for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER, Mode.ESCAPE))
         if not self.plan.in_place:
-            self.folders_beside |= dict.fromkeys(beside.folders_to_make(self.code, trace))
+            self.folders_beside |= dict.fromkeys(beside.folders_to_make(trace))
         if trace.found.what == "sys.path[0]" and trace.form != "{}":  # there the unpacked files come first
             unit = trace.found.statement.unit
             self.carried.add(Doubt(f"{unit.name} uses `sys.path[0]`", trace.found.place, [unit]), self.carried.resolver)
@@ -159,35 +155,43 @@ class Data:
             cause = f"`--include` names {trace.listed(mixed)}, but {name} will look beside the built file"
             remedy = "Leave that `--include` out, and put the files beside the built file."
             self.refusals.append(Refusal(cause, remedy, trace.found.place))
-        self.notes |= dict.fromkeys(beside.notes(self.code, trace))
+        self.notes |= dict.fromkeys(beside.notes(trace))
 
     # ---- which files travel ----
 
-    def _take_all(self, trace: Trace, uses: Sequence[PathUse]) -> None:
-        for use in () if any(use.mode is Mode.WRITE for use in trace.uses) else uses:
-            self._add(trace.root, trace.folders_for(use))
-            is_lost = use.mode in (Mode.ESCAPE, Mode.OFFER) or (use.mode is Mode.OPEN and self.code.may_name_open_file)
-            if is_lost and trace.package:
-                self._take_package(trace, use)
-            if use.mode in (*READING, Mode.ESCAPE) or (use.mode is Mode.OFFER and not trace.is_around_code(use.path)):
-                self._take_at(trace, use)
+    def of_package(self, root: Root, folder: str) -> list[File]:
+        """The data that travels with a package because any of it may be read, less that of its tests."""
+        return [file for file in root.contents(folder) if not (file.is_code or file.is_for_tests(self.code.words))]
 
-    def _take_package(self, trace: Trace, use: PathUse) -> None:
-        """All its data, less that of its tests. Code that is not followed may also run or read its modules."""
-        files = [file for file in trace.root.contents(trace.package) if not file.place.startswith(self._unused_tests)]
-        self._add(trace.root, (file for file in files if not file.is_code or use.mode is Mode.ESCAPE))
-        if use.mode is Mode.ESCAPE:
-            self._carry_code(trace, use, [])
+    def without_credentials(self, root: Root, files: Iterable[File]) -> list[File]:
+        """Data that no code is seen to read must not stop the build."""
+        from jodpy.source.secrets import secrets_in_file
+
+        unread = [file for file in files if file.place not in self.files[root]]
+        if left := [file.place for file in unread if secrets_in_file(file.place, file.read())]:
+            self.notes[f"{first_few(left)} may hold a credential, so it travels only with `--include`"] = None
+        return [file for file in unread if file.place not in left]
+
+    def _take(self, trace: Trace, use: PathUse) -> None:
+        root = trace.root
+        self._add(root, trace.folders_for(use))
+        if use.mode in READING or (use.mode in OPEN_ENDED and not trace.is_around_code(use.path)):
+            self._take_at(trace, use)
+        if use.mode in OPEN_ENDED and trace.package:
+            reached, own = {file.place for file in trace.may_read(use)}, root.contents(trace.package)
+            # Code that is not followed may also run or read the package's modules.
+            code = [file for file in own if file.is_code and (use.mode is Mode.ESCAPE or file.place in reached)]
+            data = (file for file in self.of_package(root, trace.package) if file.place in reached or file.is_folder)
+            self._add(root, [*code, *self.without_credentials(root, data)])
+            if code:
+                self._carry_code(trace, use, [])
 
     def _take_at(self, trace: Trace, use: PathUse) -> None:
         root = trace.root
         own = [*(root.contents(trace.package) if trace.package else ()), *self._loose_files(trace, use)]
-        tests = self._unused_tests if use.mode is Mode.ESCAPE and trace.holds_code(use.path) else ()
-        places = {file.place for file in own if not file.place.startswith(tests)} | self.files[root].keys()
+        places = {file.place for file in own} | self.files[root].keys()
         found = [file for file in root.found_at(use.path) if file.place in places]
-        if use.path.endswith(".ipynb"):  # the stored form has no outputs
-            found = [File(file.place, file.path) if file.path and file.path.is_file() else file for file in found]
-        self._add(root, found)
+        self._add(root, map(_with_outputs, found))
         if code := [file for file in found if file.is_code]:
             is_named = use.path.endswith(".py")
             self._carry_code(trace, use, [file for file in code if is_named or not trace.package_around(file.place)])
@@ -195,6 +199,7 @@ class Data:
     def _carry_code(self, trace: Trace, use: PathUse, named: Sequence[File]) -> None:
         """Carry the modules whose files a path names, or else the package that it looks into."""
         units, source = self.carried.units_of(named), trace.found.statement.unit
+        self.carried.is_shared |= use.mode is Mode.ESCAPE
         reason = f"a path in {trace.unit.name} may lead to its source files"
         self.carried.add(Doubt(reason, use.place, units or [trace.unit], source, bool(units)), self.carried.resolver)
 
@@ -208,72 +213,35 @@ class Data:
         links = (found.dictionary.file_link("text", found.name) for found in self.plan.texts)
         return [root.at(link.path) for link in links if link and root.folder and link.path.is_file()]
 
-    def _carry_pickled_modules(self) -> None:
-        """A pickle imports the modules of its classes, though no code may name them."""
-        resolver = self.carried.resolver
-        uses = (use for statement in self.code.statements for use in resolver.uses(statement))
-        if not any(self.files.values()) or not any(may_pickle(use, resolver.outside_name(use)) for use in uses):
-            return
-        # The bytes are searched, since `pickletools` reads neither YAML's tags nor the files of joblib and NumPy.
-        for root, files in self.files.items():
-            units = list(filter(self.carried.is_own, self.carried.units_of(root.stored())))
-            for file, data in ((file, file.read()) for file in files.values() if not file.is_code):
-                for unit in (unit for unit in units if unit.name.encode() in data):
-                    if any(name.encode() in data for name in unit.sites):
-                        self.carried.add(Doubt(f"{file.place} names it", "", [unit], is_import=True), resolver)
-
-    @cached_property
-    def _unused_tests(self) -> tuple[str, ...]:
-        return self.carried.unused_tests
-
-    @cached_property
-    def _may_climb(self) -> bool:
-        """Whether `..` stands in the code or its data, and so could get into a path that is not written out."""
-        data = (file for files in self.files.values() for file in files.values() if not file.is_code)
-        starts = (file.read()[:_LARGEST_SCANNED] for file in data)
-        is_in_data = (CLIMB.search(start.decode("latin-1")) for start in starts if b"\0" not in start)
-        return self.code.has_climbing_text or any(is_in_data)
-
     # ---- whether that is enough ----
 
     def _unpack(self, trace: Trace) -> Question | None:
         """Let it mean the unpacked file, unless that leaves a doubt."""
-        uses = [use for use in trace.uses if use.mode is not Mode.EXTEND or self._may_climb]
-        self._take_all(trace, [use._replace(mode=Mode.OFFER) for use in uses if use.mode is Mode.EXTEND])
-        missing = {use: self._missing(trace, trace.may_read(use)) for use in uses}
-        if all(self._is_settled(trace, use, files) for use, files in missing.items()):  # else that question serves
-            missing = self._reached_by_names(trace) | missing
+        missing = {use: self._missing(trace, trace.may_read(use)) for use in trace.uses}
         doubtful = {use: files for use, files in missing.items() if not self._is_settled(trace, use, files)}
         written = [use for use in doubtful if self._is_written(trace, use)]
-        is_file = trace.found.kind is Kind.FILE
+        is_file, paths = trace.found.kind is Kind.FILE, [*(use.path for use in trace.uses), *self.files[trace.root]]
         if doubtful and not is_file and self._stays_out(trace):  # other reflection is replaced only if it must be
             return None
         if is_file and written:  # which runs only if it is run in place, and its sources are gone
             self._mean(trace, Meaning.SCRIPT)
-        elif is_file or (trace.can_move and any(use.path.startswith("..") for use in uses)):
+        elif is_file or (trace.can_move and any(path.startswith("..") for path in paths)):
             self._mean(trace, Meaning.UNPACKED)
-            self._note_climbs(trace, uses)
+            self._note_climbs(trace)
         for use in (use for use in missing if use not in doubtful and missing[use]):
             left = trace.listed(file.place for file in missing[use])
             self.notes[f"{use.place} may also read {left}, which `--include` does not name"] = None
         return Question(trace, doubtful, written) if doubtful else None
 
-    def _reached_by_names(self, trace: Trace) -> dict[PathUse, list[File]]:
-        """Take what a name with `..` may reach in the package. Returns what is missing beyond that."""
-        reached = trace.within_reach()
-        self.within_reach[trace.root] |= {file.place: file for file in reached if trace.package_around(file.place)}
-        beyond = self._missing(trace, [file for file in reached if not trace.package_around(file.place)])
-        return {use: beyond for use in trace.uses if use.mode is Mode.EXTEND and beyond}
-
-    def _note_climbs(self, trace: Trace, uses: Sequence[PathUse]) -> None:
-        for use in (use for use in uses if re.match(r"\.\.?(/|$)|[^/]*\*", use.path)):
+    def _note_climbs(self, trace: Trace) -> None:
+        for use in (use for use in trace.uses if re.match(r"\.\.?(/|$)|[^/]*\*", use.path)):
             is_named = use.mode is Mode.NAME and trace.holds_code(use.path)
             self.climbs[trace.root] = max(self.climbs.get(trace.root, 0), use.path.split("/").count("..") + is_named)
 
     def _missing(self, trace: Trace, found: Sequence[File]) -> list[File]:
         """Those that do not travel."""
         whole = (package.name.replace(".", "/") for package in self.carried.with_data if found)
-        travelling = {file.place for folder in whole for file in trace.root.files(folder)}
+        travelling = {file.place for folder in whole for file in self.of_package(trace.root, folder)}
         return [file for file in found if file.place not in self.files[trace.root] and file.place not in travelling]
 
     def _is_settled(self, trace: Trace, use: PathUse, missing: Sequence[File]) -> bool:
@@ -284,7 +252,7 @@ class Data:
         if self._is_written(trace, use) or (use.path.startswith("..") and missing and not trace.can_move):
             return False
         is_output = any(root is trace.root and may_overlap(output.path, use.path) for root, output in self._outputs)
-        if use.mode is Mode.EXTEND or (use.mode is Mode.OFFER and not is_output):
+        if use.mode is Mode.CLIMB or (use.mode is Mode.SEARCH and not is_output):
             return not missing or bool(self._included[trace.root])
         if use.mode in (Mode.ESCAPE, Mode.EITHER):
             return self._is_included(trace, trace.answered_by(use))
@@ -306,3 +274,8 @@ class Data:
         """Or if its time is read, since no unpacked file could serve either."""
         written = (output.path for root, output in self._outputs if root is trace.root and output.mode is Mode.WRITE)
         return use.mode in (Mode.WRITE, Mode.TIME) or (use.mode in READING and use.path in written)
+
+
+def _with_outputs(file: File) -> File:
+    """The stored form of a notebook has none."""
+    return File(file.place, file.path) if file.place.endswith(".ipynb") and file.path and file.path.is_file() else file

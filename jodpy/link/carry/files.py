@@ -135,7 +135,7 @@ class Files:
         root, depth = self.carried.roots.of(modules[0]), package.name.count(".") + 1
         folder = "/".join(modules[0].source.file.split("/")[:depth])
         with_data = package in self.carried.with_data
-        files = root.contents(folder) if with_data or self.carried.may_read_any else root.files(folder)
+        files = root.contents(folder)
         travelling = {file.place for file in files} | self.data.files[root].keys()
         others = [file for file in root.found_at(folder) if file.place not in travelling]
         if left := [file.place for file in others if with_data and not file.is_code]:
@@ -146,19 +146,12 @@ class Files:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
         code = [*unstored, *(file for file in files if file.is_compiled)]
-        data = [file for file in files if not file.is_code] if with_data or self.carried.may_read_any else []
-        tests = self.carried.unused_tests if data else ()
-        data = [file for file in data if not file.place.startswith(tests)]
-        return code + (data if with_data else self._without_credentials(root, data))
-
-    def _without_credentials(self, root: Root, files: Sequence[File]) -> list[File]:
-        """Data that no code is seen to read must not stop the build."""
-        from jodpy.source.secrets import secrets_in_file
-
-        unread = (file for file in files if file.place not in self.data.files[root])
-        if left := [file.place for file in unread if secrets_in_file(file.place, file.read())]:
-            self.notes.append(f"{first_few(left)} may hold a credential, so it travels only with `--include`")
-        return [file for file in files if file.place not in left]
+        if with_data:
+            return code + self.data.of_package(root, folder)
+        if not self.carried.may_read_any:
+            return code
+        read = [file for file in files if not file.is_code and file.place in self.data.files[root]]
+        return code + read + self.data.without_credentials(root, self.data.of_package(root, folder))
 
     def _refuse_ignored_modules(self, files: Sequence[File]) -> None:
         for found in (found for found in self.carried.reflections if found.kind is Kind.IMPORT):
@@ -227,8 +220,6 @@ class Files:
             home = File(f"{posixpath.dirname(module.source.file) or '.'}/", None)
             homes.setdefault(self.carried.roots.of(module), []).append(home)
         for root, folders in homes.items():
-            for file in self._without_credentials(root, list(self.data.within_reach[root].values())):
-                self.data.files[root].setdefault(file.place, file)
             above, found = self._above(root), [*self.data.files[root].values(), *folders]
             files = {_joined(above, file): self._read(file) for file in found if above}
             if not above or self.carried.own_units():  # libraries look for data beside the carried code

@@ -66,4 +66,5 @@ class Shipment(NamedTuple):
     outside_imports: Sequence[OutsideImport] = ()  # of the carried code
     data: Collection[Path] = ()  # the user's files that travel as data
     needs_script_variable: bool = False
+    is_shared: bool = False  # a program that the job starts may import the carried code
     folders_beside: Sequence[str] = ()  # to make beside the built file, since the job writes into them

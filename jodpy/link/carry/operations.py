@@ -13,18 +13,18 @@ class Mode(Enum):
     ENTER = "is a folder on the way"
     FIND = "is looked for"
     READ = "is read"
-    OPEN = "is opened"  # to be read, as a file object that has the path for its `name`
     SERVE = "is served"  # as a web application's templates are, which belong to it wherever they lie
     IMPORT = "is put on the import path"
     WRITE = "is written"
     EITHER = "may be read or written"
     TIME = "has its time read"  # and an unpacked file has the time of its unpacking
-    EXTEND = "is joined to text that may hold `..`"
-    OFFER = "may be searched"  # by code that is not followed, and that is taken to write nothing there
+    CLIMB = "is read by a name that may hold `..`"
+    SEARCH = "may be searched"  # by code that is not followed, and that only reads
     ESCAPE = "is passed on"  # to code that is not followed
 
 
-READING = (Mode.FIND, Mode.READ, Mode.OPEN, Mode.SERVE)
+READING = (Mode.FIND, Mode.READ, Mode.SERVE)
+OPEN_ENDED = (Mode.CLIMB, Mode.SEARCH, Mode.ESCAPE)  # these may lead to other files than the path's own
 
 
 def _table(**rows: str) -> dict[str, str]:
@@ -52,6 +52,8 @@ FUNCTIONS = _table(
         typer.echo typer.secho rich.print sys.path.remove""",
     extends_imports="sys.path.insert sys.path.append sys.path.extend site.addsitedir",
     open="builtins.open io.open codecs.open gzip.open bz2.open lzma.open zipfile.ZipFile tarfile.open",
+    parse="""json.load tomllib.load tomli.load toml.load csv.reader csv.DictReader pickle.load yaml.safe_load
+        yaml.safe_load_all hashlib.file_digest shutil.copyfileobj builtins.enumerate""",
     find="os.path.exists os.path.isfile os.path.isdir",
     read="""os.path.getsize os.listdir pkgutil.iter_modules pkgutil.walk_packages dotenv.load_dotenv
         dotenv.dotenv_values logging.config.fileConfig jinja2.FileSystemLoader xml.etree.ElementTree.parse
@@ -65,7 +67,8 @@ FUNCTIONS = _table(
     copy="shutil.copy shutil.copy2 shutil.copyfile shutil.copytree",
     write="""os.mkdir os.makedirs logging.FileHandler logging.basicConfig logging.handlers.RotatingFileHandler
         logging.handlers.TimedRotatingFileHandler numpy.save numpy.savetxt joblib.dump urllib.request.urlretrieve""",
-    either="os.remove os.unlink os.rename os.replace shutil.move shutil.rmtree sqlite3.connect duckdb.connect",
+    either="""os.remove os.unlink os.rename os.replace shutil.move shutil.rmtree sqlite3.connect duckdb.connect
+        shelve.open dbm.open""",
 )
 # What a method of a path does with it.
 METHODS = _table(
@@ -83,6 +86,8 @@ METHODS = _table(
     either="rename unlink rmdir",
     write="write_text write_bytes mkdir touch",
 )
+# These methods of an open file or archive give only its contents.
+STREAM_METHODS = frozenset("read readline readlines seek close namelist getnames extractall".split())
 # What a method of another object does with a path, provided that no kept code defines a method of that name.
 LIBRARY_METHODS = _table(
     log="debug info warning error exception critical",  # if the result is not used
@@ -103,5 +108,7 @@ WEB_FOLDERS = {
     **dict.fromkeys(["flask.Blueprint", "quart.Blueprint"], (("template_folder", ""), ("static_folder", ""))),
     "jinja2.PackageLoader": (("package_path", "templates"),),
 }
+# The attributes in which such an application keeps a folder, and where that is by default.
+WEB_ATTRIBUTES = {"root_path": "", "static_folder": "static", "instance_path": "../instance"}
 # These look for settings beside their caller's file.
 SEEKS_SETTINGS = ("dotenv.load_dotenv", "dotenv.find_dotenv", "dotenv.dotenv_values", "decouple.config")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import Flag, auto
 from pathlib import PurePosixPath
 
-from jodpy.errors import Refusal, first_few
+from jodpy.errors import Refusal
 from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.model import OutsideImport
@@ -24,8 +24,8 @@ from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution
 
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "conftest.py")
-_ONLY_RUN = ("setup.py", "__main__.py", "*.ipynb")
 _TESTS = re.compile(r"(.*?/)?tests?/")
+_TEST_RUNNERS = frozenset({"pytest", "unittest"})
 
 
 class Reach(Flag):
@@ -49,6 +49,7 @@ class CarriedSet:
         self.with_data: set[Package] = set()  # code may read any of their files
         self._may_read_any = False  # some code finds modules or frames in a way that no path is traced from
         self.computed_import = ""  # the first place that imports by a name that could be anything
+        self.is_shared = False  # another program may import the carried code
         self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
         self.statements: list[Statement] = []  # the user's carried code that may run
@@ -61,7 +62,7 @@ class CarriedSet:
         self._reached: dict[Unit, Reach] = {}  # the modules that may run
         self._unread: list[Unit] = []
         self._doubts: dict[Statement, list[Doubt]] = {}  # of each statement that was examined
-        self._guessing: set[tuple[Root, Package]] = set()  # the code that imports by a name that could be anything
+        self._guessing: set[Package] = set()  # the code that imports by a name that could be anything
 
     def is_installed(self, unit: Unit) -> bool:
         return self.roots.distribution_of(unit.module) is not None
@@ -81,13 +82,6 @@ class CarriedSet:
     def is_guessed(self, unit: Unit) -> bool:
         """Whether only an import of a name that could be anything leads to it."""
         return Reach.NAMED not in self._reached.get(unit, Reach.SURE)
-
-    @property
-    def unused_tests(self) -> tuple[str, ...]:
-        """The folders of tests, inside the user's packages, in which no module may run."""
-        folders = {unit: _TESTS.match(unit.module.source.file) for unit in self.own_units() if unit.module}
-        used = {found[0] for unit, found in folders.items() if found and unit in self._reached}
-        return tuple({found[0] for found in folders.values() if found} - used)
 
     @property
     def may_read_any(self) -> bool:
@@ -126,16 +120,17 @@ class CarriedSet:
             units += [] if is_idle else [source]
         elif source:
             self._may_read_any |= doubt.sees_others or doubt.imports_anything or doubt.is_import
+            self.is_shared |= doubt.imports_anything or (doubt.is_import and doubt.reads_data)
             self.inspection = self.inspection or (doubt if doubt.sees_others else None)
             for dotted in (dotted for dotted in doubt.imports if not stdlib.is_standard(dotted)):
                 self._add_outside_import(dotted, source, reach)
             if doubt.imports_anything and source.module:
-                self._add_neighbours(source.module, doubt)
-        if doubt.is_import and units[1:]:  # by a name that is known in part, such as f"formats.{kind}"
-            units = [unit for unit in units if not _is_test(unit.module)]
+                self._add_neighbours(self.loader.unit(source.module), doubt)
         reach &= Reach.NAMED | Reach.REQUIRED if doubt.is_import else Reach.NAMED
         for unit in filter(can_carry, units):
-            self.carry(self.twin(unit, finder), doubt, reach)
+            # A name that is known in part, such as f"formats.{kind}", needs the imports of no test that it matches.
+            is_unlikely = doubt.is_import and units[1:] and _is_test(unit.module)
+            self.carry(self.twin(unit, finder), doubt, Reach(0) if is_unlikely else reach)
             self.with_data.update([finder.loader.package_of(unit)] if doubt.reads_data else [])
         if source and source.module and doubt.distributions.globs:
             self._add_metadata(source.module, doubt)
@@ -150,9 +145,8 @@ class CarriedSet:
         """Carry a package of which any module may run, and any file may be read."""
         self.carry(unit, doubt)
         self.with_data.add(self.loader.package_of(unit))
-        for below in self.loader.modules_in(unit):
-            if _may_be_imported(below.module):
-                self.carry(below, doubt, Reach.NAMED)
+        for below in _importable(self.loader.modules_in(unit)):
+            self.carry(below, doubt, Reach.NAMED)
 
     def carry(self, unit: Unit, doubt: Doubt, reach: Reach = Reach.SURE) -> None:
         """Carry the package of a module that the script may run."""
@@ -186,34 +180,29 @@ class CarriedSet:
         found = OutsideImport(dotted, unit.module, Reach.REQUIRED not in reach, is_guarded, Reach.AT_START not in reach)
         self.outside_imports[found] = None
 
-    def _add_neighbours(self, module: Module, doubt: Doubt) -> None:
-        """An import of a name that could be anything may run any of the user's modules in that import root.
-
-        But what lies beside a distribution's packages, such as `noxfile.py` or `docs/`, is not installed with them.
-        """
-        source, root = self.loader.unit(module), self.roots.of(module)
+    def _add_neighbours(self, source: Unit, doubt: Doubt) -> None:
+        """An import of a name that could be anything may run any of the user's modules that it could find."""
         home = self.loader.package_of(source)
-        if not self.is_own(source) or self.is_guessed(source) or (root, home) in self._guessing:
+        if not self.is_own(source) or self.is_guessed(source) or home in self._guessing:
             return
-        self._guessing.add((root, home))
+        self._guessing.add(home)
         self.computed_import = self.computed_import or doubt.place
-        units = [unit for unit in self.units_of(root.stored()) if self.is_own(unit) and _may_be_imported(unit.module)]
-        others = [unit for unit in units if self.loader.package_of(unit) != home]
-        only_packages = root.is_packaged() and self._is_in_top_package(source)
-        left = [unit for unit in others if only_packages and not self._is_in_top_package(unit)]
-        for unit in (unit for unit in units if unit not in left):
-            self.carry(unit, doubt, Reach.REQUIRED if doubt.reads_data or unit not in others else Reach(0))
+        modules = [unit.module for unit in (source, *self.loader.loaded) if unit.module and self.is_own(unit)]
+        files = (file for root in dict.fromkeys(map(self.roots.of, modules)) for file in root.stored())
+        units = [unit for unit in self.units_of(files) if self.is_own(unit)]
+        words = {
+            word for statement in source.statements for _, text in statement.syntax.strings() for word in text.split()
+        }
+        runs_tests = not _TEST_RUNNERS.isdisjoint([*words, *modules[0].outline.packages])
+        likely = set(_importable(units))
+        others = [unit for unit in units if unit in likely and self.loader.package_of(unit) != home]
+        for unit in (unit for unit in units if unit in likely or (runs_tests and unit.name != "setup")):
+            is_required = unit in likely and (doubt.reads_data or self.loader.package_of(unit) == home)
+            self.carry(unit, doubt, Reach.REQUIRED if is_required else Reach(0))
             self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
-        if len(others) > len(left):
+        if others:
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
             self.notes[f"{doubt.place} may import any module; {advice}"] = None
-        if tops := sorted({unit.name.partition(".")[0] for unit in left}):
-            advice = f"these are in no package: {first_few(tops)}; `--carry` takes one along"
-            self.notes[f"{doubt.place} may import any module, but {advice}"] = None
-
-    def _is_in_top_package(self, unit: Unit) -> bool:
-        top = [*self.loader.packages_of(unit), unit][0].module
-        return top is not None and top.source.is_package
 
     def _add_metadata(self, module: Module, doubt: Doubt) -> None:
         root = self.roots.of(module)
@@ -253,12 +242,13 @@ class CarriedSet:
         """Even a module that nothing is seen to import may be imported by a name from outside."""
         top = self.loader.named(package)
         assert top
-        for unit in self.loader.modules_in(top):
+        importable = set(_importable(units := self.loader.modules_in(top)))
+        for unit in units:
             assert unit.module
             if distribution := self.roots.distribution_of(unit.module):
                 self._add_distribution(self.roots.of(unit.module), distribution, self.packages[package])
             others = set(unit.module.outline.packages) - {package.name}
-            is_unread = (distribution or unit not in self._reached) and _may_be_imported(unit.module)
+            is_unread = (distribution or unit not in self._reached) and unit in importable
             if is_unread and any(self._may_be_stored(unit, name) for name in others):
                 self._add_imported_packages(unit)
 
@@ -361,15 +351,19 @@ def key_of(statement: Statement) -> tuple[Module | None, int]:
 
 
 def _is_test(module: Module | None) -> bool:
-    file = module.source.file if module else ""
-    if not module or _TESTS.match(file) or not any(map(PurePosixPath(file).match, _TEST_FILES)):
-        return bool(_TESTS.match(file))
-    names = (name.lower() for part in module.outline.parts for name in part.binds)  # as pytest and unittest find them
-    return bool({"pytest", "unittest"} & {*module.outline.packages}) or any(name.startswith("test") for name in names)
+    """Whether it is named as a test is, and lies among tests or imports a test runner."""
+    if not module or not any(map(PurePosixPath(module.source.file).match, _TEST_FILES)):
+        return False
+    return bool(_TESTS.match(module.source.file)) or not _TEST_RUNNERS.isdisjoint(module.outline.packages)
 
 
-def _may_be_imported(module: Module | None) -> bool:
-    return not _is_test(module) and not any(map(PurePosixPath(module.source.file if module else "").match, _ONLY_RUN))
+def _importable(units: Iterable[Unit]) -> list[Unit]:
+    """Less notebooks, the project's `setup.py`, tests, and the helpers in a folder of tests."""
+    files = {unit: unit.module.source.file for unit in units if unit.module}
+    tests = {unit for unit in files if _is_test(unit.module)}
+    folders = tuple({found[0] for unit in tests if (found := _TESTS.match(files[unit]))})
+    modules = (unit for unit, file in files.items() if file.endswith(".py") and file != "setup.py")
+    return [unit for unit in modules if unit not in tests and not files[unit].startswith(folders)]
 
 
 def _extended_packages(root: Root, distribution: Distribution) -> set[str]:

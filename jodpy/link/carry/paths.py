@@ -15,15 +15,16 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from jodpy.link.carry import operations
-from jodpy.link.carry.code import MARK, SCOPE, Code, Function, Site
-from jodpy.link.carry.operations import Mode
+from jodpy.link.carry.code import COMPUTED, MARK, SCOPE, Code, Function, Site
+from jodpy.link.carry.operations import READING, Mode
 from jodpy.link.carry.roots import ANY_TEXT
 from jodpy.program.graph import Statement, Symbol
 
 _MOST_VALUES = 40  # of one expression; a loop can make them without end
 _FOLDER = "\ue000"  # a character for private use stands for the name of the import root, and of each folder above
 _ROOT = f"/{_FOLDER}" * 16
-_OPEN_TEXT = re.compile(r"\*\*+(/\*\*+)*")
+_OPEN = rf"(?:\*\*|{COMPUTED})"  # text that may hold slashes
+_OPEN_TEXT = re.compile(rf"{_OPEN}(?:\*|/?{_OPEN})*")
 
 
 class PathUse(NamedTuple):
@@ -91,14 +92,16 @@ class _Tracer:
     def trace(self, starts: Iterable[Site], path: str, keys: tuple[Key | int, ...] = ()) -> list[PathUse]:
         self._flow_to(starts, Value(posixpath.normpath(posixpath.join(_ROOT, path)), keys))
         for site, value in self._pending:
-            is_unknown = len(self._values[site]) > _MOST_VALUES or re.search(r"\*\*.*/\.\.", value.path)
+            is_unknown = len(self._values[site]) > _MOST_VALUES or re.search(rf"{_OPEN}.*/\.\.", value.path)
             if is_unknown or not self._step(site, value):
-                self._use(site, value.path, Mode.OPEN if Key.STREAM in value.keys else Mode.ESCAPE)
+                self._use(site, value.path, Mode.SEARCH if Key.STREAM in value.keys else Mode.ESCAPE)
         return list(self._uses)
 
     def _flow(self, site: Site, value: Value) -> bool:
         """Note that an expression may have a value."""
-        value = value._replace(path=_OPEN_TEXT.sub(ANY_TEXT, value.path))
+        value = value._replace(
+            path=_OPEN_TEXT.sub(lambda run: COMPUTED if COMPUTED in run[0] else ANY_TEXT, value.path)
+        )
         if value not in self._values[site]:
             self._values[site].add(value)
             self._pending.append((site, value))
@@ -109,6 +112,9 @@ class _Tracer:
 
     def _use(self, site: Site, path: str, mode: Mode) -> bool:
         self._uses[PathUse(_relative(path), mode, site.statement.place(site.span[0]))] = None
+        if mode in READING and COMPUTED in path:
+            self._use(site, path, Mode.CLIMB)
+            self._use(site, posixpath.dirname(path.partition(COMPUTED)[0]), Mode.ENTER)
         if mode not in (Mode.NAME, Mode.ENTER):
             passed = [path[: climb.start()] for climb in re.finditer(r"/\.\.(?=/|$)", path)]
             for folder in [*passed, *([posixpath.dirname(path)] if mode in (Mode.WRITE, Mode.EITHER) else [])]:
@@ -166,9 +172,9 @@ class _Tracer:
         if value.keys:
             return False
         index = _key(getattr(site.parent.node, "slice", None))
-        paths = [value.path, re.sub(r"\*\*(?=[^/]*$)", "**/**", value.path)]  # unknown text may hold a slash
+        paths = [value.path, re.sub(rf"({_OPEN})(?=[^/]*$)", r"\1/\1", value.path)]
         try:
-            for path, *given in product(paths, *(self._pieces(site.at(other), value) for other in others)):
+            for path, *given in product(paths, *(self.code.texts(site.at(other)) for other in others)):
                 result = function(path, *given)
                 if isinstance(result, str | PurePosixPath):
                     self._result(site, value, result)
@@ -185,30 +191,19 @@ class _Tracer:
             return self._flow(site, Value(str(result), keys))
         return self._use(site, source.path, Mode.NAME)
 
-    def _pieces(self, site: Site, start: Value, marked: ast.AST | None = None) -> list[str]:
-        """The texts that an expression may add to a path."""
-        texts = self.code.texts(site, marked)
-        if any(ANY_TEXT in text for text in texts):
-            self._use(site, start.path, Mode.EXTEND)
-        else:
-            self.code.evaluated.update(ast.walk(site.node))
-        return texts
-
     def _in_text(self, site: Site, part: ast.AST, value: Value) -> bool:
         if value.keys:
             return self._flow(site, Value(value.path, (Key.TEXT,)))
         for text in self.code.texts(site, part):
             before, is_marked, after = text.partition(MARK)
             if is_marked and not before:
-                self._pieces(site, value, part)
                 self._flow(site, Value(value.path + after))
             else:  # it can only be shown or escape now, so where it ends matters just to the question
                 self._flow(site, Value(value.path + re.split(r"[^\w./*-]", after)[0], (Key.TEXT,)))
         return True
 
     def _fill(self, site: Site, template: Value, field: str) -> bool:
-        self._use(site, filled := re.sub(field, ANY_TEXT, template.path), Mode.EXTEND)
-        return self._flow(site, Value(filled))
+        return self._flow(site, Value(re.sub(field, COMPUTED, template.path)))
 
     def _item(self, site: Site, value: Value, index: ast.expr) -> bool:
         if not value.is_collection:
@@ -227,10 +222,8 @@ class _Tracer:
             may_add_method = site.is_replaced and not self.code.class_of(owner)
             return self._flow(site, value.element) if is_read else not (name.startswith("__") or may_add_method)
         if value.key is Key.STREAM:
-            self.code.evaluated.add(site.node)
-            return name == "name" and self._flow(site, value.element)
+            return self._flow(site, value.element) if name == "name" else name in operations.STREAM_METHODS
         if call is None:
-            self.code.evaluated.add(site.node)
             is_pure = name in operations.PURE_ATTRIBUTES
             return is_pure and self._compute(site, value, lambda path: getattr(PurePosixPath(path), name))
         if value.is_collection and name in ("items", "values"):
@@ -255,6 +248,8 @@ class _Tracer:
         role = operations.FUNCTIONS.get(dotted, "")
         if not role and method in operations.LIBRARY_METHODS and not self.code.defines_method(method):
             role = operations.LIBRARY_METHODS[method]
+        if value.key is Key.STREAM and role in ("parse", "read", "collect", "pick"):
+            return not self.code.attributes("add_constructor")  # a YAML tag of the user's gets the file's name
         if role == "log":
             role = "show" if isinstance(site.parent.node, ast.Expr) else ""
         elif dotted == "builtins.print" and call.args == [argument] and not (value.keys or call.keywords):
@@ -293,8 +288,8 @@ class _Tracer:
                 modes = [*others[:1], *(keywords[name] for name in keywords if name in ("mode", None))]
                 texts = (text for mode in modes for text in self.code.texts(site.at(mode)))
                 letters = {letter for text in texts for letter in re.split("[:|]", text)[0]}  # less a tar's compression
-                role = "either" if letters & set("ax+*") else "write" if "w" in letters else "open"
-                self._flow_to([site] if role == "open" else [], Value(path, (Key.STREAM,)))
+                role = "either" if letters & set("ax+*") else "write" if "w" in letters else "read"
+                self._flow_to([site] if role == "read" else [], Value(path, (Key.STREAM,)))
             case "stat":
                 role = "read" if getattr(site.parent.node, "attr", "") == "st_size" else "time"
             case "walk":
@@ -304,7 +299,7 @@ class _Tracer:
             case "scan":
                 path, role = _as_glob(path), "read"
             case "iterdir" | "glob" | "rglob" | "matches" if "root_dir" not in keywords:
-                patterns = self._pieces(site.at(others[0]), value) if others and role.endswith("glob") else ["*"]
+                patterns = self.code.texts(site.at(others[0])) if others and role.endswith("glob") else ["*"]
                 for pattern in patterns:
                     glob = _as_glob(path if role == "matches" else f"{path}/{'**/' * (role == 'rglob')}{pattern}")
                     self._use(site, glob, Mode.READ)
@@ -332,12 +327,11 @@ class _Tracer:
             case ast.NamedExpr(target=target):
                 return self._flow(outer, value) and self._assign(site.at(target), value)
             case ast.For(target=target, iter=items) | ast.comprehension(target=target, iter=items) if node is items:
-                return value.is_collection and (
-                    isinstance(value.key, str) or self._assign(site.at(target), value.element)
-                )
+                has_no_path = value.key is Key.STREAM or isinstance(value.key, str)  # it gives lines, or keys
+                return has_no_path or (value.is_collection and self._assign(site.at(target), value.element))
             case ast.AugAssign(target=target, op=ast.Add() | ast.Div() as operator, value=ending) if node is target:
                 start = value.path + "/" * isinstance(operator, ast.Div)
-                paths = (start + text for text in self._pieces(site.at(ending), value))
+                paths = (start + text for text in self.code.texts(site.at(ending)))
                 return not value.keys and _all(self._assign(site, Value(path)) for path in paths)
             case ast.AugAssign(target=target):
                 return self.code.outside(site.at(target)) == "sys.path"
@@ -374,7 +368,7 @@ class _Tracer:
                 self.nouns.setdefault(symbol, (site.statement, _relative(value.path)))
             self._flow_to((read for read in self.code.reads_of(symbol) if not read.runs_before(site)), value)
             if symbol in self.code.roots and isinstance(value.key, Member):  # its caller has it only for its methods
-                return self._use(site, value.path, Mode.OFFER) and not self.code.is_exposed(symbol)
+                return self._use(site, value.path, Mode.SEARCH) and not self.code.is_exposed(symbol)
             return symbol not in self.code.roots and not self.code.is_exposed(symbol)
         nodes = site.statement.syntax.parents
         if any(isinstance(node, ast.Global) and name in node.names for node in nodes):

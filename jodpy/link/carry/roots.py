@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -20,9 +20,11 @@ ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
 _NEVER_DATA = re.compile(
     r"\.pyc$|^(\.DS_Store|\.git|\.jod|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)$"
 )
-_ABOUT_THE_PROJECT = re.compile(
-    r"(^|/)((\.(?!env$)\w[^/]*|tests?|docs|dist|jod\.d|[^/]*-info)(/|$)|(README|LICEN[CS]E|CHANGELOG)[^/]*$"
-    r"|(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt|[^/]*\.(lock|pyi|pyz)|py\.typed|Dockerfile|Makefile)$)"
+# Files and folders that are about a project. Code that is not followed is taken to read one only if a string names it.
+_TESTS = re.compile(r"tests?")
+_PAPERWORK = re.compile(
+    r"\.(?!env)\w.*|tests?|docs|dist|jod\.d|.*-info|(README|LICEN[CS]E|CHANGELOG).*|pyproject\.toml|setup\.cfg"
+    r"|requirements.*\.txt|.*\.(lock|pyi)|py\.typed|Dockerfile|Makefile"
 )
 _MOST_WALKED = 100_000  # a path may climb to the top of the disk
 
@@ -51,6 +53,12 @@ class File(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
+
+    def is_paperwork(self, words: Collection[str] = ()) -> bool:
+        return any(_PAPERWORK.fullmatch(name) and name not in words for name in self.place.split("/"))
+
+    def is_for_tests(self, words: Collection[str]) -> bool:
+        return any(_TESTS.fullmatch(name) and name not in words for name in self.place.split("/")[1:-1])
 
     def read(self) -> bytes:
         if self.is_folder:
@@ -138,12 +146,11 @@ class Root:
         return [File(f"{Path(place).as_posix()}/", None) for place in sorted(found)]
 
     @cached_property
-    def project_data(self) -> list[File]:
-        """The files of its project that a job could depend on, though no path is seen to lead to them."""
-        files = (file for file in self.found_at(self._project) if not (file.is_code or file.is_folder))
+    def project_files(self) -> list[File]:
+        """All that a job could depend on, though no path is seen to lead there."""
         home = Home().folder
-        others = (file for file in files if not Path(os.path.normpath(file.path or "")).is_relative_to(home))
-        return [file for file in others if not _ABOUT_THE_PROJECT.search(file.place)]
+        files = (file for file in self.found_at(self._project) if not file.place.endswith(("/", ".pyz")))
+        return [file for file in files if not Path(os.path.normpath(file.path or "")).is_relative_to(home)]
 
     def unignored(self, files: Iterable[File]) -> list[File]:
         """Those of some files of its project that are neither hidden nor git-ignored."""
@@ -155,11 +162,6 @@ class Root:
         from jodpy.link.forms.requirements import folders_above
 
         return "/".join(".." for _ in [*folders_above(self.folder, None)][1:]) or "." if self.folder else "."
-
-    def is_packaged(self) -> bool:
-        """Whether it is the top of a project that is built into a distribution."""
-        settings = self.file("pyproject.toml")
-        return bool(self.file("setup.py") or (settings and b"[build-system]" in settings.read()))
 
     def at(self, path: Path) -> File:
         assert self.folder

@@ -3,18 +3,20 @@
 import ast
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 
-from jodpy.link.carry.code import Code, Site, whole
-from jodpy.link.carry.doubts import Doubt, can_carry, doubts_about_names
-from jodpy.link.carry.operations import READING, WEB_FOLDERS, Mode
+from jodpy.link.carry.code import COMPUTED, Code, Site, whole
+from jodpy.link.carry.doubts import Doubt, can_carry, doubts_about_names, is_waived
+from jodpy.link.carry.operations import READING, WEB_ATTRIBUTES, WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import Key, PathUse, follow
-from jodpy.link.carry.roots import ANY_TEXT, covers
+from jodpy.link.carry.roots import ANY_TEXT, Root, covers
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
+from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.patterns import WILDCARD
 from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.reflective import IGNORES_MODULE_NAMES
 
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
 _GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
@@ -29,7 +31,8 @@ _GIVES_A_FOLDER = {
 
 def traces_of(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> list[Trace]:
     traces = [trace for found in reflections for trace in _of_module(code, carried, found)]
-    return [*traces, *_of_any_module(code, carried, reflections), *_of_libraries(code, carried)]
+    traces += _of_any_module(code, carried, reflections)
+    return [*traces, *_of_libraries(code, carried), *_of_file_names(code, carried)]
 
 
 def _trace(
@@ -43,25 +46,23 @@ def _trace(
     )
     path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
     root, uses = carried.roots.of(unit.module), follow(code, starts, path, (0,) if is_list else ())
-    # The linker finds what is imported by name. The rest of a folder matters only to an import by a computed one.
-    is_searched = any(found.kind is Kind.IMPORT for found in carried.reflections)
-    uses = [
-        use
-        for use in uses
-        if use.mode is not Mode.IMPORT or (use.path.strip("./") and (is_searched or root.file(use.path)))
-    ]
-    uses = [use._replace(mode=Mode.READ) if use.mode is Mode.IMPORT else use for use in uses]
+    imported = (use for use in uses if use.mode is Mode.IMPORT and _is_searched(carried, root, use.path))
+    uses = [*(use for use in uses if use.mode is not Mode.IMPORT), *(use._replace(mode=Mode.READ) for use in imported)]
     if is_list and found.what in OF_THE_PROGRAM:  # a list of arguments is handed on for its other items
         uses = [use for use in uses if use.mode is not Mode.ESCAPE or use.path != path]
-    if found.kind is not Kind.FILE or found.what in OF_THE_PROGRAM:
-        # Such a path is handed on to say where code is, or for the data of a package, and not as a place for output.
-        modes = (Mode.ESCAPE, *(READING if path == ANY_TEXT else ()))  # the package could be any
-        is_a_start = found.what in (*OF_THE_PROGRAM, "root_path")
-        offered = [use for use in uses if use.mode in modes and (use.path == path or not is_a_start)]
-        uses = [use._replace(mode=Mode.OFFER) if use in offered else use for use in uses]
+    if found.kind is not Kind.FILE:  # no caller writes to such a path, so only the code's own writing can
+        modes = [*([] if code.may_write else [Mode.ESCAPE]), *(READING if path == ANY_TEXT else ())]
+        uses = [use._replace(mode=Mode.SEARCH) if use.mode in modes else use for use in uses]
     span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
-    trace = Trace(found, span, unit, root, uses)
+    trace = Trace(found, span, unit, root, code, uses)
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
+
+
+def _is_searched(carried: CarriedSet, root: Root, path: str) -> bool:
+    """Whether a place on the import path may supply more than the stored modules that the linker finds by name."""
+    if not path.strip("./"):
+        return False
+    return any(found.kind is Kind.IMPORT for found in carried.reflections) or bool(root.file(path))
 
 
 def _finds_folder(trace: Trace, use: PathUse) -> bool:
@@ -100,8 +101,8 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
                 if found.what in _GIVES_A_PATH:
                     yield _trace(code, carried, found, unit, [start], path)._replace(form="")
                 else:
-                    computed = [(path, Mode.EXTEND)] if given and ANY_TEXT in path else []
-                    yield _searching(carried, found, unit, [(path, Mode.READ if given else Mode.OFFER), *computed])
+                    modes = [Mode.READ, *[Mode.SEARCH] * (COMPUTED in path)] if given else [Mode.SEARCH]
+                    yield _searching(code, carried, found, unit, [(path, mode) for mode in modes])
 
 
 def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
@@ -112,18 +113,22 @@ def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Itera
             continue
         keys = (Key.RESULT, Key.ITEM) if getattr(site.node, "attr", "") == "copy" else (Key.ITEM,)
         uses = [use for use in follow(code, [site], ".", keys) if use.mode is not Mode.IMPORT]
-        offers = [use._replace(mode=Mode.OFFER) for use in uses if (use.path, use.mode) == (".", Mode.ESCAPE)]
+        offers = [use._replace(mode=Mode.SEARCH) for use in uses if (use.path, use.mode) == (".", Mode.ESCAPE)]
         if unit.module and (made := [*offers, *(use for use in uses if use.path != ".")]):
             carried.add(Doubt(f"{unit.name} may look for files in `sys.path`", found.place, [unit]), carried.resolver)
-            yield Trace(found._replace(kind=Kind.RESOURCES), found.span, unit, carried.roots.of(unit.module), made, "")
+            root = carried.roots.of(unit.module)
+            yield Trace(found._replace(kind=Kind.RESOURCES), found.span, unit, root, code, made, "")
 
 
-def _searching(carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]) -> Trace:
+def _searching(
+    code: Code, carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]
+) -> Trace:
     """For a library that makes these paths from the folder of a module."""
     assert unit.module
     home = posixpath.dirname(unit.module.source.file)
-    uses = [PathUse(posixpath.normpath(posixpath.join(home, path)), mode, found.place) for path, mode in paths]
-    return Trace(found, found.span, unit, carried.roots.of(unit.module), uses, "")
+    globs = ((posixpath.join(home, path.replace(COMPUTED, ANY_TEXT)), mode) for path, mode in paths)
+    uses = [PathUse(posixpath.normpath(glob), mode, found.place) for glob, mode in globs]
+    return Trace(found, found.span, unit, carried.roots.of(unit.module), code, uses, "")
 
 
 def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Unit, str]]:
@@ -142,32 +147,47 @@ def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Uni
 def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
     """One that is given a module's name may read anything beside it, as a web application does its templates."""
     for statement in (statement for statement in carried.statements if carried.is_own(statement.unit)):
-        unit, is_web = statement.unit, False
-        for use in (use for use in carried.resolver.uses(statement) if use.is_called):
-            if (dotted := carried.resolver.outside_name(use)) in WEB_FOLDERS:
-                found, is_web = Reflection(Kind.RESOURCES, statement, use.span, dotted, use), True
-                folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
-                calls = (site.parent for site in code.attributes("from_pyfile"))
-                given = (call.at(name) for call in calls for name in getattr(call.node, "args", ())[:1])
-                instance = "../" * unit.module.source.file.count("/") + "instance" if unit.module else ""
-                folders += [
-                    (name, Mode.READ) for name in (instance, *(text for site in given for text in code.texts(site)))
-                ]
-                yield _searching(carried, found, unit, [*folders, ("", Mode.OFFER), ("", Mode.EXTEND)])
-        if not is_web and any(doubt.reads_data for doubt in doubts_about_names(carried.resolver, statement)):
+        unit, resolver = statement.unit, carried.resolver
+        applications = [use for use in resolver.uses(statement) if resolver.outside_name(use) in WEB_FOLDERS]
+        for use in (use for use in applications if not use.in_annotation):
+            found = Reflection(Kind.RESOURCES, statement, use.span, resolver.outside_name(use), use)
+            folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
+            yield _searching(code, carried, found, unit, [*folders, ("", Mode.SEARCH)])
+            for name, below in WEB_ATTRIBUTES.items():
+                for site in code.attributes(name):
+                    found = Reflection(Kind.LOCATION, site.statement, site.span, name)
+                    yield _trace(code, carried, found, unit, [site], below)._replace(form="")
+        if not applications and any(doubt.reads_data for doubt in doubts_about_names(resolver, statement)):
             found = Reflection(Kind.RESOURCES, statement, whole(statement).span, "__name__")
-            yield _searching(carried, found, unit, [("", Mode.OFFER)])
-        for site in code.attributes("root_path") if is_web else ():
-            found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
-            yield _trace(code, carried, found, unit, [site], "")._replace(form="")
+            yield _searching(code, carried, found, unit, [("", Mode.SEARCH)])
+
+
+def _of_file_names(code: Code, carried: CarriedSet) -> Iterator[Trace]:
+    """An unknown library may look beside its caller for a file that it is given by name."""
+    for statement in carried.statements if carried.may_read_any else ():
+        for node, text in statement.syntax.strings() if not is_waived(statement) else ():
+            string = Site(statement, node)
+            if text.strip("./") and not posixpath.isabs(text) and "*" not in text and _goes_to_library(code, string):
+                found = Reflection(Kind.RESOURCES, statement, string.span, repr(text))
+                trace = _searching(code, carried, found, statement.unit, [(text, Mode.READ)])
+                yield from [trace] if any(not file.is_code for file in trace.files_at(trace.uses[0].path)) else []
+
+
+def _goes_to_library(code: Code, argument: Site) -> bool:
+    """By a function of an unknown library or of `doctest`, or by an inherited method."""
+    match (argument.parent.parent if isinstance(argument.parent.node, ast.keyword) else argument.parent).node:
+        case ast.Call(func=ast.Attribute(value=ast.Name("self"), attr=method)):
+            return not code.defines_method(method)
+        case ast.Call(func=callee) if top := code.outside(argument.at(callee)).partition(".")[0]:
+            return top == "doctest" or not (stdlib.is_standard(top) or top in IGNORES_MODULE_NAMES)
+    return False
 
 
 def _web_folders(code: Code, found: Reflection) -> list[str]:
     keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
-    code.evaluated.update(word.value for word in keywords)
     given = {word.arg: code.texts(Site(found.statement, word.value)) for word in keywords}
     names = (name for keyword, default in WEB_FOLDERS[found.what] for name in given.get(keyword, [default]))
-    return [name for name in names if name and "*" not in name and not posixpath.isabs(name)]
+    return [name for name in names if name and COMPUTED not in name and not posixpath.isabs(name)]
 
 
 def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> Iterator[Trace]:
@@ -176,6 +196,10 @@ def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflec
     sites = [pair for statement in statements for pair in _file_expressions(code, statement)]
     if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
         sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
+    # Code can get at a file's name in more ways than those, so all that it could read from there counts.
+    frames = (found for found in reflections if found.kind in (Kind.FRAME, Kind.LOCATION) and not found.units)
+    for found, unit in product(islice(frames, 1), carried.running):
+        yield _searching(code, carried, found._replace(kind=Kind.FRAME), unit, [("", Mode.SEARCH)])
     for (site, what), unit in product(sites, carried.running):
         found = Reflection(Kind.FRAME, site.statement, site.span, what)
         trace = _trace(code, carried, found, unit, [site], "" if what in _FOLDER_LISTS else None)

@@ -24,6 +24,7 @@ class Trace(NamedTuple):
     span: tuple[int, int]  # of the expression that gives the file
     unit: Unit  # whose file it is
     root: Root
+    code: Code
     uses: Sequence[PathUse]
     form: str = "{}"  # makes the expression's value from the name of the file; empty if it cannot be replaced
     starts: Sequence[Site] = ()  # those of `__file__` itself
@@ -52,20 +53,24 @@ class Trace(NamedTuple):
         return [file for file in self.root.found_at(path) if not file.is_folder]
 
     def may_read(self, use: PathUse) -> list[File]:
-        """The files at a path. From the code's own folders, what is not followed may lead anywhere in the project."""
-        if use.mode in (*READING, Mode.EITHER):
-            return self.files_at(use.path)
-        if use.mode is Mode.ESCAPE and not self.holds_code(use.path):  # as a shell script may read its neighbours
-            return [*self.files_at(use.path), *([] if self.package_around(use.path) else self.root.project_data)]
-        is_anchor = use.mode is Mode.OFFER and self.found.kind in (Kind.RESOURCES, Kind.LOCATION)
-        if is_anchor and (self.package_around(use.path) or not self.is_around_code(use.path)):
-            return [file for file in self.files_at(use.path) if not (file.is_code and self.is_around_code(use.path))]
-        if use.mode not in (Mode.OFFER, Mode.ESCAPE, Mode.EXTEND):
-            return []
-        own = self.files_at(self.package) if self.package and use.mode is Mode.ESCAPE else []
-        is_frame = self.found.kind is Kind.FRAME  # whose file is mostly handed on just to be shown
-        data = (file for file in self.root.project_data if not (is_frame and file.place.startswith("../")))
-        return [*data, *(file for file in own if file.is_hidden)]
+        """The files at a path, and all the others to which it may lead from there."""
+        if use.mode is Mode.CLIMB:
+            ending = ANY_TEXT + use.path.rpartition("*")[2]
+            return [file for file in self._within_reach if covers(ending, file.place.replace("../", ""))]
+        if use.mode not in (Mode.SEARCH, Mode.ESCAPE):
+            return self.files_at(use.path) if use.mode in (*READING, Mode.EITHER) else []
+        others = (file for file in self._within_reach if not self._is_irrelevant(file))
+        return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *others]))
+
+    def _is_irrelevant(self, file: File) -> bool:
+        words = self.code.words
+        return file.is_for_tests(words) if self.package_around(file.place) else file.is_paperwork(words)
+
+    @property
+    def _within_reach(self) -> list[File]:
+        """The files of the project. Source files count only if some string may name one."""
+        with_code = any(word.endswith((".py", ".ipynb")) for word in self.code.words)
+        return [file for file in self.root.project_files if not file.is_code or (with_code and file.place != self.file)]
 
     def folders_for(self, use: PathUse) -> list[File]:
         """The folders that a use needs, though it may need no file in them."""
@@ -86,34 +91,22 @@ class Trace(NamedTuple):
     def answered_by(self, use: PathUse) -> str:
         """Where `--include` must name a file to say that a use only reads. Empty if the place must be for output."""
         is_lost = use.mode in (Mode.ESCAPE, Mode.EITHER)
-        if use.mode in (Mode.OFFER, Mode.EXTEND) or (is_lost and self.holds_code(use.path)):
+        if use.mode in (Mode.SEARCH, Mode.CLIMB) or (is_lost and self.holds_code(use.path)):
             return "."
         if self.files_at(use.path) or not is_lost:
             return use.path if self.files_at(use.path) else "."
         folder = posixpath.dirname(use.path.partition("*")[0]) or "."
         return folder if self.package_around(folder) or not self.holds_code(folder) else ""
 
-    def within_reach(self) -> list[File]:
-        """A name that is known only at run time could start with `../`, and so lead to any data of its kind."""
-        starts = tuple(use.path.partition("*")[0].removesuffix(".") for use in self.uses if use.mode is Mode.EXTEND)
-        used = (use.path for use in self.uses if use.mode in (*READING, Mode.ESCAPE))
-        paths = {path: path.rpartition("*")[2] for path in used if f"/{ANY_TEXT}" in path and path.startswith(starts)}
-        # Where the name has its own ending, those of the files that it is meant for stand in outside the package.
-        meant = (file for path, ending in paths.items() if not ending for file in self.files_at(path))
-        inside = tuple(paths.values())
-        outside = tuple({*inside, *(posixpath.splitext(file.place)[1] for file in meant)} - {""})
-        data = self.root.unignored(self.root.project_data) if paths else []
-        return [file for file in data if file.place.endswith(inside if self.package_around(file.place) else outside)]
-
     def package_around(self, path: str) -> bool:
         return bool(self.package) and covers(self.package, path)
 
-    def destinations(self, code: Code) -> dict[str, str]:
+    def destinations(self) -> dict[str, str]:
         """Where each of its paths leads from the built file's folder, if the expression means the built file."""
         home = posixpath.dirname(self.file) or "."
         plain = {use.path: posixpath.relpath(f"{_DEEP}{use.path}", f"{_DEEP}{home}") for use in self.uses}
         # A path that climbs out of the package and comes back by name does not come back to the built file.
-        here, there = (follow(code, self.starts, file) for file in (self.file, posixpath.basename(self.file)))
+        here, there = (follow(self.code, self.starts, file) for file in (self.file, posixpath.basename(self.file)))
         pairs = zip(here, there, strict=True) if len(here) == len(there) else ()
         return plain | {use.path: moved.path for use, moved in pairs}
 

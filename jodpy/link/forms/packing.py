@@ -74,7 +74,7 @@ def preamble(script: Script, readable: bool = True) -> str:
 
 def sharing(script: Script) -> list[str]:
     """The code that lets a child Python find the unpacked files, if the script may start one."""
-    return [runtime("_jod_share"), f"_jod_share({FOLDER})"] if script.imports("subprocess", "asyncio") else []
+    return [runtime("_jod_share"), f"_jod_share({FOLDER})"] if script.is_shared else []
 
 
 def library_folders(script: Script, files: Files, sources: Collection[str] = ()) -> list[str]:

@@ -134,7 +134,7 @@ def _jod_watch(folder: str, libraries: "list[str]") -> None:
 
 
 def _jod_share(folder: str) -> None:
-    """Have a child Python find the unpacked files, even if it is given an environment of its own."""
+    """Have any Python that a child process starts find the unpacked files, whatever environment it is given."""
     import functools
     import os
     import subprocess
@@ -144,10 +144,8 @@ def _jod_share(folder: str) -> None:
 
     @functools.wraps(start)
     def with_files(self, args, *others, **options):  # type: ignore[no-untyped-def]
-        words = args.split() if isinstance(args, str) else args if isinstance(args, list | tuple) else ()
-        is_python = any(str(word).strip("'\"") in (sys.executable, "python", "python3") for word in words)
         env = os.environ if options.get("env") is None else options["env"]
-        if is_python and folder in sys.path:
+        if folder in sys.path:
             paths = [path for path in str(env.get("PYTHONPATH", "")).split(os.pathsep) if path]
             path = os.pathsep.join(dict.fromkeys([*paths, folder]))
             options["env"] = {**env, "PYTHONPATH": path, "JOD_SCRIPT": os.getenv("JOD_SCRIPT", "")}
