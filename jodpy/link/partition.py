@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.attempt import Attempt
-from jodpy.link.carry.children import isolated_children
 from jodpy.link.carry.data import Data
 from jodpy.link.carry.doubts import Doubt, reflections_to_weigh
 from jodpy.link.carry.files import Files
+from jodpy.link.carry.missed import ignored_modules, isolated_children
 from jodpy.link.carry.model import Shipment
 from jodpy.link.carry.packages import CarriedSet, Reach, key_of
 from jodpy.link.name.naming import Names
@@ -41,10 +41,12 @@ class Partition:
         contents = files.contents()
         scripts = filter(self.attempt.is_carried, self._questions)
         questions = [question for script in scripts for question in self._questions[script]]
+        reflections = [*self.attempt.selection.reflections, *self.carried.reflections]
+        missed = [*isolated_children(self.carried), *ignored_modules(self.carried, reflections, files.data_paths)]
         return self._with_file_names(names, data, files), Shipment(
             contents,
             files.held,
-            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *isolated_children(self.carried)],
+            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *missed],
             [*self._notes(), *self._notes_on_names(), *self.carried.notes, *files.notes, *data.notes],
             list(self.carried.outside_imports),
             files.data_paths,

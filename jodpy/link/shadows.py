@@ -1,25 +1,47 @@
-"""Asks about an import whose module depends on how other code has changed `sys.path` by then."""
+"""Asks about an import whose module depends on what the code has added to `sys.path`."""
 
 import ast
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from jodpy.errors import Refusal
+from jodpy.program import stdlib
+from jodpy.program.finder import module_files
+from jodpy.program.graph import Statement
 from jodpy.program.loader import Loader
-from jodpy.source.model import WEAK
+from jodpy.source.files import shown
+from jodpy.source.model import WEAK, Import
 
 
 def shadowed_imports(loader: Loader) -> Iterator[Refusal]:
-    modules = {unit: unit.module for unit in loader.loaded if unit.module}
-    changers = list(filter(loader.finder.changes_path, modules.values()))
-    for unit, module in modules.items() if changers else ():
-        is_sure = False  # that the module has changed the path
+    finder, modules = loader.finder, {unit: unit.module for unit in loader.loaded if unit.module}
+    added = {module: folders for module in modules.values() if (folders := finder.folders_added(module))}
+    # A folder that is found from the code's own is not there for the script, as an absolute one is.
+    near = [module.path.parent / name for module in added if module.path for name in added[module] if name[0] != "/"]
+    for unit, module in modules.items() if added else ():
+        is_sure = False  # that the module has made its own additions
         for statement in unit.statements:
             for found in (found for found in statement.imports if not found.flags & WEAK):
-                meanings = loader.finder.meanings(module, found.module, found.name, changers, is_sure)
+                meanings = finder.meanings(module, found.module, found.name, list(added), is_sure)
                 if meanings[1:]:
-                    cause = (
-                        f"{changers[0].name} changes `sys.path`, so {found.module} could be {' or '.join(meanings[:3])}"
-                    )
-                    remedy = f"Rule out each that is not meant, as with `--external {meanings[-1]}`, or rename one."
-                    yield statement.refusal(cause, remedy, found.start)
+                    yield _choice(statement, found, meanings)
+                elif not loader.find_stored(unit, found.module, found.name):
+                    yield from [] if finder.is_external(found.module, found.name) else _unstored(statement, found, near)
             is_sure |= "sys.path" in statement.code and isinstance(statement.syntax.root, ast.Expr | ast.Assign)
+
+
+def _choice(statement: Statement, found: Import, meanings: Sequence[str]) -> Refusal:
+    cause = f"the code changes `sys.path`, so {found.module} could be {' or '.join(meanings[:3])}"
+    other = next(name for name in reversed(meanings) if name != found.module)
+    remedy = f"If it is not {other}, build with `--external {other}`. If it is, `jod rename` the others."
+    return statement.refusal(cause, remedy, found.start)
+
+
+def _unstored(statement: Statement, found: Import, folders: Sequence[Path]) -> Iterator[Refusal]:
+    top = found.module.partition(".")[0]
+    for file in [
+        file for folder in folders if top and not stdlib.is_standard(top) for file in module_files(folder / top)
+    ][:1]:
+        cause = f"{shown(Path(os.path.normpath(file)))} is imported through `sys.path`, but is not stored"
+        yield statement.refusal(cause, f"Store it with `jod put`, or build with `--external {top}`.", found.start)

@@ -15,7 +15,7 @@ from jodpy.store.modules import Module
 from jodpy.store.packages import ImportRoot
 from jodpy.store.path import DictionaryPath
 from jodpy.store.search_folders import Folder, Folders, is_script
-from jodpy.store.search_path import COMPUTED
+from jodpy.store.search_path import COMPUTED, added_folders
 from jodpy.store.walking import is_ignored
 
 # Python has these loaded before it looks at any script's folder, so no file can shadow them.
@@ -70,7 +70,7 @@ class Finder:
 
     def find(self, importer: Module, dotted: str, name: str = "") -> tuple[Shelf, str] | None:
         """Where `from dotted import name` leads, and the stored name of `dotted`. None if outside."""
-        if self._is_external(dotted, name):
+        if self.is_external(dotted, name):
             return None
         found = self._search(importer, dotted, name)
         if not found or self._rival(importer, dotted, *found) or self._namesakes(importer, dotted, name, found[1]):
@@ -84,7 +84,7 @@ class Finder:
         To take it for an installed package could then give a wrong script, or leave it out of a refactoring.
         """
         top, folders = dotted.partition(".")[0], self._folders_of(importer)
-        if not folders or self._is_external(dotted, name):
+        if not folders or self.is_external(dotted, name):
             return []
         if found := self._search(importer, dotted, name):
             rival = self._rival(importer, dotted, *found)
@@ -116,7 +116,7 @@ class Finder:
         how = "add its folder to `roots` in [tool.jod]" if is_project else "put it again with `jod put --root FOLDER`"
         return f"imports {dotted}, which could be {' or '.join(suspects[:3])}", f"If it is, {how}. {outside}"
 
-    def _is_external(self, dotted: str, name: str) -> bool:
+    def is_external(self, dotted: str, name: str) -> bool:
         return any(f"{dotted}.{name}.".startswith(f"{external}.") for external in self._externals)
 
     def _search(self, importer: Module, dotted: str, name: str) -> tuple[Shelf, str] | None:
@@ -164,7 +164,7 @@ class Finder:
         assert importer.dictionary
         top = dotted.partition(".")[0]
         homes = self._folders[importer.dictionary].homes[top]
-        found = (homes[folder] for folder in searched if folder in homes and not self._is_external(homes[folder], ""))
+        found = (homes[folder] for folder in searched if folder in homes and not self.is_external(homes[folder], ""))
         stored = next((stored for stored in found if self._could_be(importer, stored, dotted, name)), None)
         return stored and stored + dotted.removeprefix(top)
 
@@ -196,11 +196,13 @@ class Finder:
             return []
         homes = (home for folder, home in folders.homes[top].items() if folder not in folders.packages)
         possible = (home for home in homes if self._could_be(importer, home, dotted, name, strictly=True))
-        others = {home + dotted.removeprefix(top) for home in possible if not self._is_external(home, "")} - {stored}
+        others = {home + dotted.removeprefix(top) for home in possible if not self.is_external(home, "")} - {stored}
         return [stored, *sorted(others)] if others else []
 
-    def changes_path(self, module: Module) -> bool:
-        return bool((folders := self._folders_of(module)) and folders.added_by(module))
+    def folders_added(self, module: Module) -> list[str]:
+        """Those that one of the user's modules puts on `sys.path`, as seen from its own folder."""
+        may_add = not {"sys", "site", "os"}.isdisjoint(module.outline.packages) and self._folders_of(module)
+        return [added.folder for added in added_folders(module.source, "module.py")] if may_add else []
 
     def meanings(
         self, importer: Module, dotted: str, name: str, changers: Sequence[Module], is_sure: bool
@@ -210,7 +212,7 @@ class Finder:
         If `is_sure`, the importer has made its own additions by then.
         """
         top, folders = dotted.partition(".")[0], self._folders_of(importer)
-        if not folders or top not in folders.homes or top in _PRELOADED or self._is_external(dotted, name):
+        if not folders or top not in folders.homes or top in _PRELOADED or self.is_external(dotted, name):
             return []
         found, root = self._search(importer, dotted, name), folders.root(importer.props.get("root", ""))
         if not found and top not in sys.stdlib_module_names:
@@ -224,7 +226,7 @@ class Finder:
             added = homes.keys() - folders.packages
         if not is_sure and any(homes.get(folder, "") + rest == stored for folder in added):
             added.add(root)
-        others = (homes[folder] for folder in added & homes.keys() if not self._is_external(homes[folder], ""))
+        others = (homes[folder] for folder in added & homes.keys() if not self.is_external(homes[folder], ""))
         possible = {home + rest for home in others if self._could_be(importer, home, dotted, name, strictly=True)}
         return [stored, *sorted(possible - {stored})]
 
@@ -255,21 +257,18 @@ class Finder:
     def left_out(self, importer: Module, dotted: str, name: str) -> Path | None:
         """The file that an import means, if it is on disk but was left out, as a git-ignored `settings.py` is."""
         folders = self._folders_of(importer)
-        if folders is None or dotted.partition(".")[0] in sys.stdlib_module_names or self._is_external(dotted, name):
+        if folders is None or dotted.partition(".")[0] in sys.stdlib_module_names or self.is_external(dotted, name):
             return None
         _, stored = self._search(importer, dotted, name) or (None, "")
         package = self.own.module(stored) if stored else None
         if package and not (name and package.source.is_package and not self.own.holds(f"{stored}.{name}")):
             return None
         own, root = folders.folder_of(importer), folders.root(importer.props.get("root", ""))
-        near = [root] if own in folders.packages else [own, root]
-        for folder in dict.fromkeys([*near, *(folder for folder, _ in folders.added_by(importer))]):
-            place = (start := folders.on_disk(folder)) and start.joinpath(*dotted.split("."), *[name] * bool(package))
-            for file in (place.with_suffix(".py"), place / "__init__.py") if place else ():
-                is_unstored = file.is_file() and not folders.dictionary.entries_from(file)
-                if is_unstored and (folders.project or folder not in near or is_ignored(file)):
-                    return file
-        return None
+        folders_on_disk = filter(None, map(folders.on_disk, [root] if own in folders.packages else [own, root]))
+        names = [*([] if package else [dotted]), *([f"{dotted}.{name}"] if name else [])]
+        places = (folder.joinpath(*found.split(".")) for folder in folders_on_disk for found in names)
+        files = (file for place in places for file in module_files(place) if not folders.dictionary.entries_from(file))
+        return next((file for file in files if folders.project or is_ignored(file)), None)
 
     # ---- roots and dictionaries ----
 
@@ -309,6 +308,11 @@ class Finder:
                 f"{importer.name} imports {dotted} from dictionary {module.dictionary.name}"
                 f" (`--external {top}` keeps it an import)"
             )
+
+
+def module_files(place: Path) -> list[Path]:
+    """Those from which Python could import the module or package at `place`."""
+    return [file for file in (place / "__init__.py", place.with_name(f"{place.name}.py")) if file.is_file()]
 
 
 def _other_copy(place: Path, shelf: Shelf, stored: str) -> str:

@@ -33,7 +33,7 @@ def added_folders(source: Source, file: str) -> list[Added]:
     except BadSource:
         return []
     paths = _Paths(nodes, file)
-    changes = sorted((node for node in nodes if isinstance(node, ast.stmt)), key=lambda node: node.lineno)
+    changes = sorted((node for node in nodes if isinstance(node, ast.stmt | ast.Call)), key=lambda node: node.lineno)
     found: list[Added] = []
     for value, is_first in (pair for node in changes for pair in _additions(node, paths)):
         folder = paths.value_of(value).replace("\\", "/")
@@ -41,20 +41,25 @@ def added_folders(source: Source, file: str) -> list[Added]:
     return found
 
 
-def _additions(node: ast.stmt, paths: "_Paths") -> Iterator[tuple[ast.expr, bool]]:
+def _additions(node: ast.stmt | ast.Call, paths: "_Paths") -> Iterator[tuple[ast.expr, bool]]:
     match node:
-        case ast.Expr(ast.Call(function, [*_, last])):
+        case ast.Call(function, [*_, last]):
             name = paths.dotted(function)
             if name in ("sys.path.insert", "sys.path.append", "site.addsitedir"):
                 yield last, name == "sys.path.insert"
             elif name == "sys.path.extend":
-                yield from ((item, False) for item in getattr(last, "elts", ()))
-        case ast.AugAssign(target, ast.Add(), ast.List(items)) if paths.dotted(target) == "sys.path":
-            yield from ((item, False) for item in items)
+                yield from ((item, False) for item in _items(last, paths))
+        case ast.AugAssign(target, ast.Add(), value) if paths.dotted(target) == "sys.path":
+            yield from ((item, False) for item in _items(value, paths))
         case ast.Assign([ast.Subscript(target) | target], value) if paths.dotted(target) == "sys.path":
             first, last = (value.left, value.right) if isinstance(value, ast.BinOp) else (value, value)
-            yield from ((item, True) for item in reversed(getattr(first, "elts", ())))
-            yield from ((item, False) for item in getattr(last, "elts", ()) if last is not first)
+            yield from ((item, True) for item in reversed(_items(first, paths)))
+            yield from ((item, False) for item in _items(last, paths) if last is not first)
+
+
+def _items(folders: ast.expr, paths: "_Paths") -> list[ast.expr]:
+    """A list that is not written out stands for its own items, and so counts as computed."""
+    return [] if paths.dotted(folders) == "sys.path" else getattr(folders, "elts", [folders])
 
 
 class _Paths:

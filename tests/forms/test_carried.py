@@ -257,17 +257,25 @@ def test_a_file_keeps_its_mode_and_a_change_of_mode_makes_the_script_stale(write
 
 
 @pytest.mark.parametrize("out", ["built.py", "built.pyz", "built.zip"])
-def test_a_child_python_with_its_own_environment_finds_the_code_and_other_programs_get_nothing(write, bare, out):
+def test_a_child_python_with_its_own_environment_finds_the_code_however_it_is_started(write, bare, out):
     job = """
         import subprocess, sys
         def main():
             subprocess.run([sys.executable, "-m", "work"], env={"RATE": "7"}, check=True)
-            subprocess.run("echo ${PYTHONPATH-unset}", shell=True, env={}, check=True)
+            subprocess.run("$PY -m work", shell=True, env={"PY": sys.executable, "RATE": "8"}, check=True)
     """
     jodpy.put(write({"job.py": job, "work.py": "import os\nprint(os.environ['RATE'])\n"}))
     jodpy.mls(main="job.main", out=out)
 
-    assert bare(out) == "7\nunset\n"
+    assert bare(out) == "7\n8\n"
+
+
+def test_a_job_that_starts_no_python_gives_its_children_only_their_own_environment(write, bare):
+    job = "import subprocess\ndef main(): subprocess.run('echo ${PYTHONPATH-unset}', shell=True, env={})\n"
+    jodpy.put(write({"job.py": job}))
+    jodpy.mls(main="job.main", carry=["job"], out="built.py")
+
+    assert bare("built.py") == "unset\n"
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from jodpy.errors import first_few
 from jodpy.link.carry.operations import Mode
 from jodpy.link.carry.paths import PathUse, nouns_from
-from jodpy.link.carry.roots import covers
+from jodpy.link.carry.roots import covers, may_overlap
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 
 _NO_NOUN = "to choose the place, keep the folder in a top-level name and set that with `--define`"
@@ -19,8 +19,11 @@ def fits(trace: Trace, use: PathUse) -> bool:
     """Whether a use would find beside the built file all that it finds beside the sources."""
     is_own_file = use.path == trace.file
     match use.mode:
-        case Mode.WRITE | Mode.ENTER | Mode.CLIMB:
+        case Mode.WRITE | Mode.ENTER:
             return True
+        case Mode.CLIMB:  # unless the job reads its own output there
+            is_output = any(other.mode is Mode.WRITE and may_overlap(other.path, use.path) for other in trace.uses)
+            return is_output or all(file.is_paperwork() for file in trace.may_read(use))
         case Mode.NAME:
             return is_own_file or not trace.holds_code(use.path)
         case Mode.SEARCH if not trace.files_at(use.path):

@@ -200,7 +200,8 @@ class Code:
         return [site for site in self.sites(ast.Attribute, name) if getattr(site.node, "attr", "") == name]
 
     def defines_method(self, name: str) -> bool:
-        return any(getattr(site.node, "name", "") == name for site in self.sites(Function, name))
+        names = (getattr(site.node, "name", "") for site in self.sites(Function, name))
+        return name in self._assigned_attributes or name in names
 
     # ---- functions and classes ----
 

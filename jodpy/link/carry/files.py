@@ -18,7 +18,6 @@ from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
 from jodpy.program.graph import Unit
 from jodpy.program.loader import Package
-from jodpy.program.reflection import Kind
 from jodpy.program.splice import Edit, splice
 from jodpy.store.modules import Module
 
@@ -140,7 +139,6 @@ class Files:
         others = [file for file in root.found_at(folder) if file.place not in travelling]
         if left := [file.place for file in others if with_data and not file.is_code]:
             self.notes.append(f"{first_few(left)} is hidden or git-ignored, so it travels only with `--include`")
-        self._refuse_ignored_modules([file for file in others if file.place.endswith(".py") and not file.is_hidden])
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
@@ -152,12 +150,6 @@ class Files:
             return code
         read = [file for file in files if not file.is_code and file.place in self.data.files[root]]
         return code + read + self.data.without_credentials(root, self.data.of_package(root, folder))
-
-    def _refuse_ignored_modules(self, files: Sequence[File]) -> None:
-        for found in (found for found in self.carried.reflections if found.kind is Kind.IMPORT):
-            for file in (file for file in files if found.modules.matches(file.place[:-3].replace("/", "."))):
-                remedy = "Take it along with `--include`, or name the modules with `# jod: uses MODULE...`."
-                self.refusals.append(Refusal(f"this may import the git-ignored {file.place}", remedy, found.place))
 
     def _text(self, module: Module, place: str) -> bytes:
         """A module's file, with the edits that the options and its `__file__` call for."""

@@ -145,7 +145,7 @@ class CarriedSet:
         """Carry a package of which any module may run, and any file may be read."""
         self.carry(unit, doubt)
         self.with_data.add(self.loader.package_of(unit))
-        for below in _importable(self.loader.modules_in(unit)):
+        for below in filter(_may_be_imported, self.loader.modules_in(unit)):
             self.carry(below, doubt, Reach.NAMED)
 
     def carry(self, unit: Unit, doubt: Doubt, reach: Reach = Reach.SURE) -> None:
@@ -190,17 +190,14 @@ class CarriedSet:
         modules = [unit.module for unit in (source, *self.loader.loaded) if unit.module and self.is_own(unit)]
         files = (file for root in dict.fromkeys(map(self.roots.of, modules)) for file in root.stored())
         units = [unit for unit in self.units_of(files) if self.is_own(unit)]
-        words = {
-            word for statement in source.statements for _, text in statement.syntax.strings() for word in text.split()
-        }
-        runs_tests = not _TEST_RUNNERS.isdisjoint([*words, *modules[0].outline.packages])
-        likely = set(_importable(units))
-        others = [unit for unit in units if unit in likely and self.loader.package_of(unit) != home]
-        for unit in (unit for unit in units if unit in likely or (runs_tests and unit.name != "setup")):
-            is_required = unit in likely and (doubt.reads_data or self.loader.package_of(unit) == home)
-            self.carry(unit, doubt, Reach.REQUIRED if is_required else Reach(0))
+        texts = (text for statement in source.statements for _, text in statement.syntax.strings())
+        runs_tests = not _TEST_RUNNERS.isdisjoint([*" ".join(texts).split(), *modules[0].outline.packages])
+        units = [unit for unit in units if _may_be_imported(unit) or (runs_tests and _is_test(unit.module))]
+        for unit in units:
+            is_needed = doubt.reads_data or self.loader.package_of(unit) == home
+            self.carry(unit, doubt, Reach.REQUIRED if is_needed and not _is_test(unit.module) else Reach(0))
             self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
-        if others:
+        if any(self.loader.package_of(unit) != home for unit in units):
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
             self.notes[f"{doubt.place} may import any module; {advice}"] = None
 
@@ -242,13 +239,12 @@ class CarriedSet:
         """Even a module that nothing is seen to import may be imported by a name from outside."""
         top = self.loader.named(package)
         assert top
-        importable = set(_importable(units := self.loader.modules_in(top)))
-        for unit in units:
+        for unit in self.loader.modules_in(top):
             assert unit.module
             if distribution := self.roots.distribution_of(unit.module):
                 self._add_distribution(self.roots.of(unit.module), distribution, self.packages[package])
             others = set(unit.module.outline.packages) - {package.name}
-            is_unread = (distribution or unit not in self._reached) and unit in importable
+            is_unread = (distribution or unit not in self._reached) and _may_be_imported(unit)
             if is_unread and any(self._may_be_stored(unit, name) for name in others):
                 self._add_imported_packages(unit)
 
@@ -357,13 +353,11 @@ def _is_test(module: Module | None) -> bool:
     return bool(_TESTS.match(module.source.file)) or not _TEST_RUNNERS.isdisjoint(module.outline.packages)
 
 
-def _importable(units: Iterable[Unit]) -> list[Unit]:
-    """Less notebooks, the project's `setup.py`, tests, and the helpers in a folder of tests."""
-    files = {unit: unit.module.source.file for unit in units if unit.module}
-    tests = {unit for unit in files if _is_test(unit.module)}
-    folders = tuple({found[0] for unit in tests if (found := _TESTS.match(files[unit]))})
-    modules = (unit for unit, file in files.items() if file.endswith(".py") and file != "setup.py")
-    return [unit for unit in modules if unit not in tests and not files[unit].startswith(folders)]
+def _may_be_imported(unit: Unit) -> bool:
+    """Unless it is a notebook, the project's `setup.py`, a test or the start of a package of tests."""
+    file = unit.module.source.file if unit.module else ""
+    is_for_tests = _is_test(unit.module) or (file.endswith("__init__.py") and _TESTS.match(file))
+    return file.endswith(".py") and file != "setup.py" and not is_for_tests
 
 
 def _extended_packages(root: Root, distribution: Distribution) -> set[str]:

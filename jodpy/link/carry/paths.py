@@ -247,9 +247,11 @@ class _Tracer:
             return not call.keywords and self._compute(site, value, operations.PURE_FUNCTIONS[dotted], others)
         role = operations.FUNCTIONS.get(dotted, "")
         if not role and method in operations.LIBRARY_METHODS and not self.code.defines_method(method):
-            role = operations.LIBRARY_METHODS[method]
+            is_known = method != "read" or self.code.resolver.is_imported("configparser")
+            role = operations.LIBRARY_METHODS[method] if is_known else ""
         if value.key is Key.STREAM and role in ("parse", "read", "collect", "pick"):
-            return not self.code.attributes("add_constructor")  # a YAML tag of the user's gets the file's name
+            tags = [*self.code.attributes("add_constructor"), *self.code.attributes("add_multi_constructor")]
+            return not (tags or self.code.defines_method("from_yaml"))  # the code of a YAML tag gets the file's name
         if role == "log":
             role = "show" if isinstance(site.parent.node, ast.Expr) else ""
         elif dotted == "builtins.print" and call.args == [argument] and not (value.keys or call.keywords):
@@ -262,7 +264,8 @@ class _Tracer:
             return self._apply(site, value, role, others)
         if receiver := self.code.receiver(site, argument):
             return self._enter(*receiver, value)
-        return isinstance(site.parent.node, ast.Raise) and (value.key is Key.TEXT or dotted.startswith("builtins."))
+        is_only_shown = value.key is Key.TEXT or (dotted.startswith("builtins.") and not self.code.attributes("args"))
+        return isinstance(site.parent.node, ast.Raise) and is_only_shown
 
     def _apply(self, site: Site, value: Value, role: str, others: Sequence[ast.expr]) -> bool:
         """Do what a listed function does with a path."""

@@ -21,7 +21,6 @@ _NEVER_DATA = re.compile(
     r"\.pyc$|^(\.DS_Store|\.git|\.jod|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)$"
 )
 # Files and folders that are about a project. Code that is not followed is taken to read one only if a string names it.
-_TESTS = re.compile(r"tests?")
 _PAPERWORK = re.compile(
     r"\.(?!env)\w.*|tests?|docs|dist|jod\.d|.*-info|(README|LICEN[CS]E|CHANGELOG).*|pyproject\.toml|setup\.cfg"
     r"|requirements.*\.txt|.*\.(lock|pyi)|py\.typed|Dockerfile|Makefile"
@@ -55,10 +54,11 @@ class File(NamedTuple):
         return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
 
     def is_paperwork(self, words: Collection[str] = ()) -> bool:
-        return any(_PAPERWORK.fullmatch(name) and name not in words for name in self.place.split("/"))
+        names = filter(_PAPERWORK.fullmatch, self.place.split("/"))
+        return any(name not in words and os.path.splitext(name)[1] not in words for name in names)
 
     def is_for_tests(self, words: Collection[str]) -> bool:
-        return any(_TESTS.fullmatch(name) and name not in words for name in self.place.split("/")[1:-1])
+        return any(name in ("test", "tests") and name not in words for name in self.place.split("/")[1:-1])
 
     def read(self) -> bytes:
         if self.is_folder:

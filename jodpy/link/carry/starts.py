@@ -22,6 +22,7 @@ _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile
 _GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
 _FOLDER_LISTS = ("__path__", "submodule_search_locations")
 _ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
+_GIVES_ITS_FOLDER = ("dirname", "parent", "parents", "with_name", "with_suffix")
 _FOLDER_OF = '__import__("os").path.dirname({})'
 _GIVES_A_FOLDER = {
     "__path__": f"[{_FOLDER_OF}]",
@@ -48,8 +49,12 @@ def _trace(
     root, uses = carried.roots.of(unit.module), follow(code, starts, path, (0,) if is_list else ())
     imported = (use for use in uses if use.mode is Mode.IMPORT and _is_searched(carried, root, use.path))
     uses = [*(use for use in uses if use.mode is not Mode.IMPORT), *(use._replace(mode=Mode.READ) for use in imported)]
-    if is_list and found.what in OF_THE_PROGRAM:  # a list of arguments is handed on for its other items
-        uses = [use for use in uses if use.mode is not Mode.ESCAPE or use.path != path]
+    if is_list and found.what in OF_THE_PROGRAM and not any(map(code.attributes, _GIVES_ITS_FOLDER)):
+        uses = [use for use in uses if use.mode is not Mode.ESCAPE]  # the arguments are handed on for the other items
+    if code.attributes("filename"):  # which the error for a missing file has
+        uses += [
+            use._replace(mode=Mode.SEARCH) for use in uses if use.mode is Mode.READ and not root.found_at(use.path)
+        ]
     if found.kind is not Kind.FILE:  # no caller writes to such a path, so only the code's own writing can
         modes = [*([] if code.may_write else [Mode.ESCAPE]), *(READING if path == ANY_TEXT else ())]
         uses = [use._replace(mode=Mode.SEARCH) if use.mode in modes else use for use in uses]
@@ -60,9 +65,8 @@ def _trace(
 
 def _is_searched(carried: CarriedSet, root: Root, path: str) -> bool:
     """Whether a place on the import path may supply more than the stored modules that the linker finds by name."""
-    if not path.strip("./"):
-        return False
-    return any(found.kind is Kind.IMPORT for found in carried.reflections) or bool(root.file(path))
+    imports_by_name = carried.computed_import or any(found.kind is Kind.IMPORT for found in carried.reflections)
+    return bool(path.strip("./") and (imports_by_name or root.file(path)))
 
 
 def _finds_folder(trace: Trace, use: PathUse) -> bool:
@@ -101,7 +105,7 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
                 if found.what in _GIVES_A_PATH:
                     yield _trace(code, carried, found, unit, [start], path)._replace(form="")
                 else:
-                    modes = [Mode.READ, *[Mode.SEARCH] * (COMPUTED in path)] if given else [Mode.SEARCH]
+                    modes = [Mode.READ, *[Mode.CLIMB] * (COMPUTED in path)] if given else [Mode.SEARCH]
                     yield _searching(code, carried, found, unit, [(path, mode) for mode in modes])
 
 
@@ -197,7 +201,7 @@ def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflec
     if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
         sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
     # Code can get at a file's name in more ways than those, so all that it could read from there counts.
-    frames = (found for found in reflections if found.kind in (Kind.FRAME, Kind.LOCATION) and not found.units)
+    frames = (found for found in reflections if found.kind in (Kind.FRAME, Kind.LOCATION) and found.what != "__path__")
     for found, unit in product(islice(frames, 1), carried.running):
         yield _searching(code, carried, found._replace(kind=Kind.FRAME), unit, [("", Mode.SEARCH)])
     for (site, what), unit in product(sites, carried.running):

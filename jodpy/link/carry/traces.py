@@ -3,12 +3,13 @@
 import os
 import posixpath
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import first_few
 from jodpy.link.carry.code import Code, Site
-from jodpy.link.carry.operations import READING, Mode
+from jodpy.link.carry.operations import OPEN_ENDED, READING, Mode
 from jodpy.link.carry.paths import PathUse, follow
 from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers
 from jodpy.program.graph import Unit
@@ -54,23 +55,22 @@ class Trace(NamedTuple):
 
     def may_read(self, use: PathUse) -> list[File]:
         """The files at a path, and all the others to which it may lead from there."""
+        if use.mode not in OPEN_ENDED:
+            return self.files_at(use.path) if use.mode in (*READING, Mode.EITHER) else []
+        with_code = any(word.endswith((".py", ".ipynb")) for word in self.code.words)
+        files = [
+            file for file in self.root.project_files if not file.is_code or (with_code and file.place != self.file)
+        ]
+        if use.mode is not Mode.CLIMB or self.found.kind is not Kind.FILE:  # a resource's name has no `..` by contract
+            files = list(filterfalse(self._is_irrelevant, files))
         if use.mode is Mode.CLIMB:
             ending = ANY_TEXT + use.path.rpartition("*")[2]
-            return [file for file in self._within_reach if covers(ending, file.place.replace("../", ""))]
-        if use.mode not in (Mode.SEARCH, Mode.ESCAPE):
-            return self.files_at(use.path) if use.mode in (*READING, Mode.EITHER) else []
-        others = (file for file in self._within_reach if not self._is_irrelevant(file))
-        return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *others]))
+            return [file for file in files if covers(ending, file.place.replace("../", ""))]
+        return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *files]))
 
     def _is_irrelevant(self, file: File) -> bool:
         words = self.code.words
         return file.is_for_tests(words) if self.package_around(file.place) else file.is_paperwork(words)
-
-    @property
-    def _within_reach(self) -> list[File]:
-        """The files of the project. Source files count only if some string may name one."""
-        with_code = any(word.endswith((".py", ".ipynb")) for word in self.code.words)
-        return [file for file in self.root.project_files if not file.is_code or (with_code and file.place != self.file)]
 
     def folders_for(self, use: PathUse) -> list[File]:
         """The folders that a use needs, though it may need no file in them."""

@@ -1,0 +1,44 @@
+"""Refuses the imports, by a computed name or in a child process, that would miss a module in the built file."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from jodpy.errors import Refusal
+from jodpy.link.carry.doubts import is_waived
+from jodpy.link.carry.packages import CarriedSet
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.store.walking import is_ignored
+
+_ISOLATING = re.compile(r"-[BOPSbdqsuv]*[IE][BEIOPSbcdmqsuv]*")
+
+
+def isolated_children(carried: CarriedSet) -> Iterator[Refusal]:
+    """Such a Python ignores `PYTHONPATH`."""
+    if not carried.is_shared:
+        return
+    for statement in (statement for statement in carried.statements if not is_waived(statement)):
+        words = [word for _, text in statement.syntax.strings() for word in text.split()]
+        is_python = any(word in ("-m", "-c") or word.endswith(".py") for word in words) or "sys" in statement.code
+        if is_python and (option := next(filter(_ISOLATING.fullmatch, words), None)):
+            cause = f"a Python that is started with `{option}` would not find the code in the script"
+            waiver = f"If it needs none of your modules, say so with `--declare '{statement.place()} uses'`."
+            yield statement.refusal(cause, f"Leave that option out. {waiver}")
+
+
+def ignored_modules(
+    carried: CarriedSet, reflections: Iterable[Reflection], data: Collection[Path]
+) -> Iterator[Refusal]:
+    """A name that could be anything may be that of a lone module, or of one in a carried package."""
+    for found in (found for found in reflections if found.kind is Kind.IMPORT and carried.is_own(found.statement.unit)):
+        module = found.statement.unit.module
+        if not module or not (root := carried.roots.of(module)).folder:
+            continue
+        names = [package.name for package in carried.packages] if found.modules.is_any else found.modules.globs
+        inside = (root.folder.joinpath(name.partition(".")[0]).rglob("*.py") for name in names)
+        for path in sorted({*root.folder.glob("*.py"), *(path for paths in inside for path in paths)}):
+            file = root.at(path)
+            is_named = found.modules.matches(file.place[:-3].removesuffix("/__init__").replace("/", "."))
+            if is_named and not (file.stored or file.is_hidden or path in data) and is_ignored(path):
+                remedy = "Take it along with `--include`, or name the modules with `# jod: uses MODULE...`."
+                yield Refusal(f"this may import the git-ignored {file.place}", remedy, found.place)
