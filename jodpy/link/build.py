@@ -80,7 +80,7 @@ class _Build:
         attempt, shipment = self.attempt, self.shipment
         self.selection, self.resolver, self.loader = attempt.selection, attempt.resolver, attempt.loader
         refusals = [*self.first.check_roots(), *self.selection.refusals, *shipment.refusals]
-        _raise_all([*refusals, *shadowed_imports(self.first.loader)])
+        _raise_all([*refusals, *shadowed_imports(self.first.loader, self.plan.in_place)])
         attempt.check_defines()
         self._check_beside()
         chunks, opening = self._emit(names)

@@ -14,7 +14,7 @@ from jodpy.source.files import shown
 from jodpy.source.model import WEAK, Import
 
 
-def shadowed_imports(loader: Loader) -> Iterator[Refusal]:
+def shadowed_imports(loader: Loader, in_place: bool) -> Iterator[Refusal]:
     finder, modules = loader.finder, {unit: unit.module for unit in loader.loaded if unit.module}
     added = {module: folders for module in modules.values() if (folders := finder.folders_added(module))}
     # A folder that is found from the code's own is not there for the script, as an absolute one is.
@@ -26,7 +26,7 @@ def shadowed_imports(loader: Loader) -> Iterator[Refusal]:
                 meanings = finder.meanings(module, found.module, found.name, list(added), is_sure)
                 if meanings[1:]:
                     yield _choice(statement, found, meanings)
-                elif not loader.find_stored(unit, found.module, found.name):
+                elif not in_place and not loader.find_stored(unit, found.module, found.name):
                     yield from [] if finder.is_external(found.module, found.name) else _unstored(statement, found, near)
             is_sure |= "sys.path" in statement.code and isinstance(statement.syntax.root, ast.Expr | ast.Assign)
 

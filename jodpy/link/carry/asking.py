@@ -74,7 +74,9 @@ def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
         remedy += f" Otherwise use {beside}." if trace.form else ""
     missing = (files for question in questions for files in question.doubtful.values())
     outside = {file for files in missing for file in files if not trace.package_around(file.place)}
-    others = {glob.escape(file.place) for file in trace.root.unignored(outside)}
+    others = {
+        glob.escape(file.place) for file in trace.root.unignored(outside) if trace.can_move or file.place[:3] != "../"
+    }
     if others := {place for place in others if not any(covers(given, place) for given in places)}:
         remedy += f"\nWith `--include`, also name those of these that the job needs: `{_options(trace, others)}`."
     return remedy

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
-from jodpy.link.carry.operations import FUNCTIONS, METHODS, PLAIN_DECORATORS
-from jodpy.program import stdlib
+from jodpy.link.carry.operations import FUNCTIONS, METHODS, NO_WRITERS, PLAIN_DECORATORS
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.program import Program
@@ -88,13 +87,13 @@ class Site(NamedTuple):
     @property
     def only_binding(self) -> "Site | None":
         """The parameter or target that gives this local name its value, if no other could."""
-        around = list(self.statement.syntax.ancestors(self.node))
         name, scope = getattr(self.node, "id", None), self.enclosing(Function) or self.statement.syntax.root
         found = [self.at(node) for node in ast.walk(scope) if name and name in _names_bound(node)]
         if len(found) != 1 or found[0].enclosing(SCOPE) is not self.enclosing(Function):
             return None
-        loop = found[0].parent.parent if isinstance(found[0].parent.node, ast.comprehension) else found[0].parent
-        return found[0] if isinstance(loop.node, ast.Assign | ast.arguments) or loop.node in around else None
+        if isinstance(found[0].parent.node, ast.comprehension):
+            return found[0] if found[0].parent.parent.node in self.statement.syntax.ancestors(self.node) else None
+        return found[0] if self.enclosing(Function) else None
 
     def runs_before(self, target: "Site") -> bool:
         """Whether this read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
@@ -282,7 +281,7 @@ class Code:
         match (binding := name.only_binding) and binding.parent.node:
             case ast.arguments() if binding:
                 values = self._arguments_for(binding)
-            case ast.Assign(targets=[_], value=value) if name.enclosing(Function):
+            case ast.Assign(targets=[_], value=value):
                 values = [name.at(value)]
             case ast.For(iter=ast.Tuple(items) | ast.List(items)) | ast.comprehension(iter=ast.Tuple(items)):
                 values = list(map(name.at, items))
@@ -303,7 +302,7 @@ class Code:
 
     def _arguments_for(self, parameter: Site) -> list[Site]:
         """What each call gives a parameter, if the function is only ever called by its name, and always with it."""
-        symbol = self.global_bound(function := parameter.parent.parent) if parameter.enclosing(Function) else None
+        symbol = self.global_bound(function := parameter.parent.parent)
         if not symbol or symbol in self.roots or self.is_exposed(symbol):
             return []
         values, wanted = [], (function, getattr(parameter.node, "arg", ""))
@@ -318,18 +317,21 @@ class Code:
     # ---- the code as a whole ----
 
     @cached_property
-    def words(self) -> set[str]:
+    def words(self) -> frozenset[str]:
         """The names of files and folders that its strings may spell."""
         texts = (text for statement in self.statements for _, text in statement.syntax.strings())
-        return {word for text in texts for word in re.findall(r"[\w.+-]+", text)}
+        return frozenset(word for text in texts for word in re.findall(r"[\w.+-]+", text))
 
     @cached_property
     def may_write(self) -> bool:
-        """False only for code that uses no library, and nothing of Python's that writes a file."""
+        """False only for code that uses nothing but what is listed as writing no file."""
         uses = (use for statement in self.statements for use in self.resolver.uses(statement))
         names = set(filter(None, map(self.resolver.outside_name, uses)))
         return (
-            any(not stdlib.is_standard(name) or FUNCTIONS.get(name) in _WRITING for name in names)
+            any(
+                FUNCTIONS.get(name) in _WRITING if name in FUNCTIONS else not name.startswith(NO_WRITERS)
+                for name in names
+            )
             or any(self.attributes(name) for name, role in METHODS.items() if role in _WRITING)
             or any(map(_WRITING_MODE.fullmatch, self.words))
         )

@@ -163,14 +163,14 @@ class Data:
         """The data that travels with a package because any of it may be read, less that of its tests."""
         return [file for file in root.contents(folder) if not (file.is_code or file.is_for_tests(self.code.words))]
 
-    def without_credentials(self, root: Root, files: Iterable[File]) -> list[File]:
+    def without_credentials(self, root: Root, files: Sequence[File]) -> list[File]:
         """Data that no code is seen to read must not stop the build."""
         from jodpy.source.secrets import secrets_in_file
 
         unread = [file for file in files if file.place not in self.files[root]]
         if left := [file.place for file in unread if secrets_in_file(file.place, file.read())]:
             self.notes[f"{first_few(left)} may hold a credential, so it travels only with `--include`"] = None
-        return [file for file in unread if file.place not in left]
+        return [file for file in files if file.place not in left]
 
     def _take(self, trace: Trace, use: PathUse) -> None:
         root = trace.root
@@ -181,7 +181,7 @@ class Data:
             reached, own = {file.place for file in trace.may_read(use)}, root.contents(trace.package)
             # Code that is not followed may also run or read the package's modules.
             code = [file for file in own if file.is_code and (use.mode is Mode.ESCAPE or file.place in reached)]
-            data = (file for file in self.of_package(root, trace.package) if file.place in reached or file.is_folder)
+            data = [file for file in self.of_package(root, trace.package) if file.place in reached or file.is_folder]
             self._add(root, [*code, *self.without_credentials(root, data)])
             if code:
                 self._carry_code(trace, use, [])

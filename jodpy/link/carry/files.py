@@ -144,12 +144,8 @@ class Files:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
         code = [*unstored, *(file for file in files if file.is_compiled)]
-        if with_data:
-            return code + self.data.of_package(root, folder)
-        if not self.carried.may_read_any:
-            return code
-        read = [file for file in files if not file.is_code and file.place in self.data.files[root]]
-        return code + read + self.data.without_credentials(root, self.data.of_package(root, folder))
+        data = self.data.of_package(root, folder) if with_data or self.carried.may_read_any else []
+        return code + (data if with_data else self.data.without_credentials(root, data))
 
     def _text(self, module: Module, place: str) -> bytes:
         """A module's file, with the edits that the options and its `__file__` call for."""

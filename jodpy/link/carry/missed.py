@@ -10,19 +10,19 @@ from jodpy.link.carry.packages import CarriedSet
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.store.walking import is_ignored
 
+_STARTS_A_PROGRAM = ("sys.executable", "subprocess.", "asyncio.create_subprocess_", "os.system", "os.popen")
 _ISOLATING = re.compile(r"-[BOPSbdqsuv]*[IE][BEIOPSbcdmqsuv]*")
 
 
 def isolated_children(carried: CarriedSet) -> Iterator[Refusal]:
     """Such a Python ignores `PYTHONPATH`."""
-    if not carried.is_shared:
-        return
-    for statement in (statement for statement in carried.statements if not is_waived(statement)):
-        words = [word for _, text in statement.syntax.strings() for word in text.split()]
-        is_python = any(word in ("-m", "-c") or word.endswith(".py") for word in words) or "sys" in statement.code
-        if is_python and (option := next(filter(_ISOLATING.fullmatch, words), None)):
+    statements = [statement for statement in carried.statements if carried.is_shared and not is_waived(statement)]
+    names = (carried.resolver.outside_name(use) for statement in statements for use in carried.resolver.uses(statement))
+    for statement in statements if any(name.startswith(_STARTS_A_PROGRAM) for name in names) else ():
+        words = (word for _, text in statement.syntax.strings() for word in text.split())
+        if option := next(filter(_ISOLATING.fullmatch, words), None):
             cause = f"a Python that is started with `{option}` would not find the code in the script"
-            waiver = f"If it needs none of your modules, say so with `--declare '{statement.place()} uses'`."
+            waiver = f"If that needs none of your modules, say so with `--declare '{statement.place()} uses'`."
             yield statement.refusal(cause, f"Leave that option out. {waiver}")
 
 

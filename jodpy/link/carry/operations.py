@@ -95,6 +95,13 @@ LIBRARY_METHODS = _table(
     write="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
         sink_csv sink_parquet savefig""",
 )
+# These modules write no file, except by the functions and methods above.
+NO_WRITERS = tuple(
+    f"{module}."
+    for module in """abc builtins collections configparser contextlib csv dataclasses datetime decimal enum functools
+    importlib inspect itertools json math operator os.environ os.path pathlib pkgutil re string sys textwrap tomllib
+    typing __future__""".split()
+)
 # What these decorate is called with the same arguments, and its result is handed back.
 PLAIN_DECORATORS = frozenset(
     """functools.cache functools.lru_cache functools.cached_property builtins.property builtins.classmethod

@@ -92,6 +92,7 @@ class Root:
         self.store, self.folder = store, store.folder if store else folder
         self._files: dict[str, list[File]] = {}
         self._found: dict[str, list[File]] = {}
+        self.reach = cache(self._reach)
 
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
@@ -151,6 +152,20 @@ class Root:
         home = Home().folder
         files = (file for file in self.found_at(self._project) if not file.place.endswith(("/", ".pyz")))
         return [file for file in files if not Path(os.path.normpath(file.path or "")).is_relative_to(home)]
+
+    def _reach(self, package: str, words: frozenset[str], is_any: bool) -> list[File]:
+        """What a path from a package may lead to. Source files count only if `words` name one.
+
+        So do paperwork and the data of tests, unless `is_any`.
+        """
+        with_code = any(word.endswith((".py", ".ipynb")) for word in words)
+
+        def is_left(file: File) -> bool:
+            return file.is_for_tests(words) if file.place.startswith(f"{package}/") else file.is_paperwork(words)
+
+        return [
+            file for file in self.project_files if (with_code or not file.is_code) and (is_any or not is_left(file))
+        ]
 
     def unignored(self, files: Iterable[File]) -> list[File]:
         """Those of some files of its project that are neither hidden nor git-ignored."""

@@ -47,7 +47,7 @@ def _trace(
     )
     path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
     root, uses = carried.roots.of(unit.module), follow(code, starts, path, (0,) if is_list else ())
-    imported = (use for use in uses if use.mode is Mode.IMPORT and _is_searched(carried, root, use.path))
+    imported = (use for use in uses if use.mode is Mode.IMPORT and _is_searched(code, carried, root, use.path))
     uses = [*(use for use in uses if use.mode is not Mode.IMPORT), *(use._replace(mode=Mode.READ) for use in imported)]
     if is_list and found.what in OF_THE_PROGRAM and not any(map(code.attributes, _GIVES_ITS_FOLDER)):
         uses = [use for use in uses if use.mode is not Mode.ESCAPE]  # the arguments are handed on for the other items
@@ -63,9 +63,11 @@ def _trace(
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
 
 
-def _is_searched(carried: CarriedSet, root: Root, path: str) -> bool:
+def _is_searched(code: Code, carried: CarriedSet, root: Root, path: str) -> bool:
     """Whether a place on the import path may supply more than the stored modules that the linker finds by name."""
-    imports_by_name = carried.computed_import or any(found.kind is Kind.IMPORT for found in carried.reflections)
+    imports_by_name = carried.computed_import or any(
+        found.kind is Kind.IMPORT and not (found.modules.is_exact and found.units) for found in code.reflections
+    )
     return bool(path.strip("./") and (imports_by_name or root.file(path)))
 
 
@@ -200,6 +202,8 @@ def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflec
     sites = [pair for statement in statements for pair in _file_expressions(code, statement)]
     if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
         sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
+    if any(found.kind is Kind.FRAME for found in reflections):
+        sites += ((site, "filename") for site in code.attributes("filename"))
     # Code can get at a file's name in more ways than those, so all that it could read from there counts.
     frames = (found for found in reflections if found.kind in (Kind.FRAME, Kind.LOCATION) and found.what != "__path__")
     for found, unit in product(islice(frames, 1), carried.running):
@@ -225,7 +229,7 @@ def _file_expressions(code: Code, statement: Statement) -> Iterator[tuple[Site, 
                 | ast.Call(args=[ast.Constant(value="__file__"), *_] | [_, ast.Constant(value="__file__"), *_])
             ):
                 yield site, "__file__"
-            case ast.Attribute(attr="filename") | ast.Subscript(ast.Subscript(), ast.Constant(value=1)) if has_frames:
+            case ast.Subscript(ast.Subscript(), ast.Constant(value=1)) if has_frames:
                 yield site, "filename"
             case ast.Call(func=callee) if (dotted := code.outside(site.at(callee))) in _GIVES_A_FILE:
                 yield site, dotted

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,20 +56,13 @@ class Trace(NamedTuple):
         """The files at a path, and all the others to which it may lead from there."""
         if use.mode not in OPEN_ENDED:
             return self.files_at(use.path) if use.mode in (*READING, Mode.EITHER) else []
-        with_code = any(word.endswith((".py", ".ipynb")) for word in self.code.words)
-        files = [
-            file for file in self.root.project_files if not file.is_code or (with_code and file.place != self.file)
-        ]
-        if use.mode is not Mode.CLIMB or self.found.kind is not Kind.FILE:  # a resource's name has no `..` by contract
-            files = list(filterfalse(self._is_irrelevant, files))
+        # Any name may climb from `__file__`, whereas that of a resource is not meant to hold `..`.
+        is_any = use.mode is Mode.CLIMB and self.found.kind is Kind.FILE
+        files = [file for file in self.root.reach(self.package, self.code.words, is_any) if file.place != self.file]
         if use.mode is Mode.CLIMB:
             ending = ANY_TEXT + use.path.rpartition("*")[2]
             return [file for file in files if covers(ending, file.place.replace("../", ""))]
         return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *files]))
-
-    def _is_irrelevant(self, file: File) -> bool:
-        words = self.code.words
-        return file.is_for_tests(words) if self.package_around(file.place) else file.is_paperwork(words)
 
     def folders_for(self, use: PathUse) -> list[File]:
         """The folders that a use needs, though it may need no file in them."""
