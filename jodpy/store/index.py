@@ -135,7 +135,7 @@ def analyse_all(jobs: Sequence[tuple[Source, str]]) -> Iterator[Rows | BadSource
     workers = 1
     if sys.platform == "linux" and threading.active_count() == 1:
         workers = min(len(os.sched_getaffinity(0)), len(jobs), 8)
-    if workers < 2 or sum(len(source.data) for source, _ in jobs) < _PARALLEL_BYTES:
+    if workers < 2 or sum(len(source.data) for source, _ in jobs) < _PARALLEL_BYTES or _is_daemon():
         yield from map(_try_rows, jobs)
         return
     import multiprocessing
@@ -148,6 +148,13 @@ def analyse_all(jobs: Sequence[tuple[Source, str]]) -> Iterator[Rows | BadSource
         yield from pool.map(_try_rows, jobs, chunksize=max(1, len(jobs) // 200))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _is_daemon() -> bool:
+    """A worker of a pool, such as one of Celery's, may start no processes."""
+    import multiprocessing
+
+    return multiprocessing.current_process().daemon
 
 
 def _start_worker(parent: int) -> None:

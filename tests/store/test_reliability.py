@@ -1,6 +1,7 @@
 """Crashes, full disks, rivals and damage. Children are forked, since hundreds of fresh processes would be slow."""
 
 import itertools
+import multiprocessing
 import os
 import resource
 import shutil
@@ -292,3 +293,15 @@ def test_a_damaged_cache_is_made_again(monkeypatch, cli):
     DAMAGE["is damaged"](next(Path("home/cache").glob("utils-*.jod")))
     assert "Run the command again" in cli("get", "utils.text.reb", status=1)
     assert cli("get", "utils.text.reb") == source
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is a large put shared among processes")
+def test_a_worker_of_a_pool_can_put_much_code(write, tmp_path):
+    text = "".join(f"def word_{number}():\n    return {'x' * 1000!r}\n" for number in range(150))
+    folder = write({"one.py": text, "two.py": text}, tmp_path / "src")
+    worker = multiprocessing.get_context("fork").Process(target=put, args=[folder], daemon=True)
+    worker.start()
+    worker.join()
+
+    assert worker.exitcode == 0
+    assert "def word_149" in str(get("two.word_149"))
