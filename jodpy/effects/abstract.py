@@ -23,6 +23,8 @@ METACLASS = "<metaclass>"
 OWNER = "<owner>"  # an instance's class, or the frame around a function or a frame
 ANY = "*"  # an attribute whose name is computed
 
+STORED = "a stored method"  # the origin of an unknown call that may run one
+
 # The special methods whose calls are followed.
 _FOLLOWED = frozenset({"__init__", "__post_init__", "__call__", "__init_subclass__", "__class_getitem__"})
 
@@ -51,9 +53,11 @@ class AbstractObject:
         return set().union(*self.fields.values())
 
     def parts(self) -> Values:
-        """The objects in it. A definition has none, and an instance's class is no part of it."""
-        if isinstance(self, Function | Class | Frame):
+        """The objects in it. A function has only its attributes, and an instance's class is no part of it."""
+        if isinstance(self, Class | Frame):
             return set()
+        if isinstance(self, Function):
+            return set().union(*(held for name, held in self.fields.items() if name[0] != "<"))
         return set().union(*(held for name, held in self.fields.items() if name != OWNER))
 
 
@@ -244,7 +248,6 @@ class Effects:
         self.subclassed: Values = set()
         self.imports: dict[Unit, None] = {}  # what the functions that it calls import
         self.ran: set[Statement] = set()  # the definitions whose code it runs
-        self.called: set[Statement] = set()  # the same, less those that only unknown code may call back
         self.raises: set[str] = set()  # the last names of what its `raise` and `assert` statements raise
         self.outside_names: set[str] = set()  # the outside names that it calls or reads
         self.patches: set[str] = set()  # outside names that it assigns
@@ -252,10 +255,13 @@ class Effects:
         self.configured: set[str] = set()  # the libraries that it surely sets up
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
         self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name
-        self.commands: dict[str, bool] = {}  # the unknown calls whose results it drops; True if one gets no handle
-        # For each changed object or global, the running functions that return a value, at each change.
-        self.changed_within: dict[AbstractObject | Symbol, set[frozenset[Statement]]] = {}
-        self.exposed_within: dict[AbstractObject, set[frozenset[Statement]]] = {}  # the same, in a script's body
+        # Each changed object or global, with the running functions that return a value.
+        self.changed_within: set[tuple[AbstractObject | Symbol, frozenset[Statement]]] = set()
+
+    def __or__(self, other: Effects) -> Effects:
+        both = Effects()
+        vars(both).update({name: value | getattr(other, name) for name, value in vars(self).items()})
+        return both
 
     @property
     def is_inert(self) -> bool:

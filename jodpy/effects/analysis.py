@@ -45,6 +45,7 @@ class Analysis(Statements):
         super().__init__()
         self.resolver, self.loader = resolver, resolver.loader
         self.effects: dict[Statement, Effects] = {}
+        self.beside_roots: dict[Statement, Effects] = {}  # of a script's calls of roots, less what those do
         self.gave_up: dict[Statement, None] = {}  # those that passed a bound on work
         self.ever: dict[Symbol, Values] = {}  # all that each global has held
         self._now: dict[Symbol, Values] = {}  # what it may hold at this point of the import
@@ -119,18 +120,22 @@ class Analysis(Statements):
         """Repeat `work` until it shows nothing new, which is what follows loops and recursion."""
         outer = getattr(self, "run", None)
         allowed = min(STEPS_PER_STATEMENT, max(self._steps, 0)) + len(statement.code)
-        self.run = run = Run(statement, allowed)
-        run.effects, before = effects, -1
+        self.run = run = Run(statement, effects, allowed)
+        before = -1
         try:
             while self.version != before:
                 before, run.current_pass = self.version, object()
                 work()
         except (TooMuchWork, RecursionError):
-            self.run = run
+            self.run, run.effects = run, effects
             self._give_up(statement)
         self._steps -= allowed - run.steps
         run.steps = STEPS_PER_PROGRAM
         self._finish(statement)
+        if effects.ran & self.roots and run.in_body:
+            self.beside_roots[statement] = effects
+            self.effects[statement] = run.effects = effects | run.in_roots
+            self._finish(statement)
         if outer:
             self.run = outer
 

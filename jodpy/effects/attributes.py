@@ -58,7 +58,10 @@ class Attributes(Protocols):
             self.run.is_blind |= any(map(copies, owners))  # it may be a list in a frame's cell
             if len(owners) == 1:  # no constant can change, so this is an object that the analysis lost
                 return {UNKNOWN}
-        return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
+        values = set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
+        if is_special(name) and any(isinstance(found, Wrapper) and self.is_opaque(found) for found in values):
+            self.run.effects.unknown_calls[f"builtins.object.{name}"] = None  # as `__dict__` or `__enter__`
+        return values
 
     def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
         match owner:

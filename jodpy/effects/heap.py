@@ -42,15 +42,15 @@ class TooMuchWork(Exception):
 class Run:
     """The analysis of one top-level statement."""
 
-    def __init__(self, statement: Statement, steps: int) -> None:
+    def __init__(self, statement: Statement, effects: Effects, steps: int) -> None:
         self.statement, self.steps = statement, steps
         self.in_body = statement.unit.is_script and statement.part.kind == "statement"
-        self.effects = Effects()
+        self.effects, self.in_roots = effects, Effects()  # in a script's body, what the roots do is recorded apart
+        self.in_roots.escapes = effects.escapes
         self.made: dict[Hashable, AbstractObject] = {}
         self.active: set[object] = set()  # the frames and iterators that are running
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
-        self.discarded: set[object] = set()  # the expressions that stand as statements
         self.is_blind = False  # it calls or changes an object whose origin is not known
         self.changes_cell = False  # it may change a dict or a list in a frame, which copies of that frame share
         self.mutates = False  # an outside object, such as a list, even one of its own
@@ -64,6 +64,7 @@ class Heap:
 
     def __init__(self) -> None:
         self.version = 0
+        self.roots: set[Statement] = set()  # the functions that a build asks for
         self.patched: dict[str, Values] = {}  # what stored code has assigned to outside names
         self.derived: Values = set()  # the classes that have a base
         self.has_active_objects = False  # whether there may be one that runs code when it is only subscripted
@@ -187,7 +188,7 @@ class Heap:
                 self.note_change(part)
 
     def note_change(self, changed: AbstractObject | Symbol) -> None:
-        self.run.effects.changed_within.setdefault(changed, set()).add(frozenset(self.run.answering))
+        self.run.effects.changed_within.add((changed, frozenset(self.run.answering)))
 
     # ---- escape ----
 
@@ -202,8 +203,6 @@ class Heap:
         exposed = within(values)
         self.step(len(exposed))
         for found in exposed:
-            if self.run.in_body:
-                self.run.effects.exposed_within.setdefault(found, set()).add(frozenset(self.run.answering))
             if found.maker and not found.is_open:
                 found.is_open = True
                 self.version += 1

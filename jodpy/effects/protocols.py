@@ -18,6 +18,7 @@ from jodpy.effects.abstract import (
     SETTERS,
     SHARES,
     SPREAD,
+    STORED,
     TARGETS,
     UNKNOWN,
     AbstractObject,
@@ -61,9 +62,10 @@ def _is_plain_metaclass(metaclass: AbstractObject) -> bool:
     return bases == {"builtins.type"} and not (members or metaclass.is_open)
 
 
-def _is_handle(value: AbstractObject) -> bool:
-    """Whether it is more than plain data or code, as a frame, a file or a connection is."""
-    return value.is_data and not (isinstance(value, Known) and value.kind.plain)
+def _origin_of(receivers: Values) -> str:
+    """Whose code an operation on these runs, or "" if that is not known."""
+    origins = {STORED if isinstance(found, Instance | Class) else getattr(found, "origin", "") for found in receivers}
+    return origins.pop() if len(origins) == 1 else ""
 
 
 def _is_frozen(value: AbstractObject) -> bool:
@@ -88,20 +90,17 @@ class Protocols(Heap):
         """Code that is neither stored nor listed gets these arguments. It may do anything."""
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
-        effects.unknown_calls[origin] = None
-        if call.node in self.run.discarded:
-            effects.commands[origin] = effects.commands.get(origin) or not any(map(_is_handle, call.everything()))
         self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
+        origin = origin or _origin_of(call.argument(0))
+        effects.unknown_calls[origin] = None
         self.has_active_objects = True
         exposed = self.expose(call.everything())
-        result = self.make((call.site, Unknown), lambda maker: Unknown(maker, origin))
+        result = self.make((call.site, Unknown), lambda maker: Unknown(maker, "" if origin == STORED else origin))
         effects.escapes.add(result)
         effects.states.update(library_of(found.dotted) for found in exposed if self._is_library_object(found))
         if self.run.in_body and (call.site, Unknown) not in self.run.active:
             self.run.active.add((call.site, Unknown))
-            called = set(effects.called)
             self._try_callbacks(exposed, call)
-            effects.called = called
             self.run.active.remove((call.site, Unknown))
         return {result}
 

@@ -39,7 +39,7 @@ class Statements(Expressions):
         self._traits: dict[FunctionNode, _Traits] = {}
         handlers: dict[str, Callable[[Any, Frame], Any]] = {
             "Pass Break Continue": lambda *_: None,
-            "Expr": self._expression,
+            "Expr": lambda node, frame: self.value(node.value, frame),
             "Assign": self._assign,
             "AnnAssign": self._annotated,
             "AugAssign": self._augmented,
@@ -69,10 +69,6 @@ class Statements(Expressions):
             self.value(node, frame)
 
     # ---- simple statements ----
-
-    def _expression(self, node: ast.Expr, frame: Frame) -> None:
-        self.run.discarded.add(node.value)
-        self.value(node.value, frame)
 
     def _assign(self, node: ast.Assign, frame: Frame) -> None:
         values = self.value(node.value, frame) or {CONSTANT}
@@ -243,13 +239,15 @@ class Statements(Expressions):
         run, node = self.run, frame.node
         assert isinstance(node, FunctionNode)
         run.effects.ran.add(frame.code)
-        run.effects.called.add(frame.code)
-        circumstances = (run.current_pass, self.version, frozenset(run.answering))
+        outer, inner = run.effects, run.in_roots if run.in_body and frame.code in self.roots else run.effects
+        circumstances = (run.current_pass, self.version, frozenset(run.answering), inner)
         if frame not in run.active and frame.last_run != circumstances:
             run.active.add(frame)
             depth = len(run.answering)
             run.answering += [frame.code] if self._traits[node].answers else []
+            run.effects = inner
             self.block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body, frame)
+            run.effects = outer
             del run.answering[depth:]
             run.active.remove(frame)
             frame.last_run = (run.current_pass, self.version, *circumstances[2:])

@@ -82,7 +82,8 @@ class Table:
         self.opens = frozenset(name for name in self.modelled if name.endswith(".open"))
         self.owners = frozenset(name.rpartition(".")[0] for name in self.calls)
         self.generators = frozenset(call.state for call in self.calls.values() if call.does & SideEffect.DRAW)
-        self.computing = frozenset(data["computing"].split())
+        self._computing = frozenset(data["computing"].split())
+        self._confined = frozenset(data["confined"].split())
         self.steers_imports = frozenset(data["steers_imports"].split())
         self.pervasive = frozenset(data["pervasive"].split())
         self.stateless = frozenset(data["stateless"].split())
@@ -97,6 +98,13 @@ class Table:
             distinct = {self.calls.get(dotted): dotted for dotted in found if self.is_inert(dotted)}
             self._methods[kind.name, name] = list(distinct.values())
         return self._methods[kind.name, name]
+
+    def only_computes(self, dotted: str) -> bool:
+        return dotted.partition(".")[0] in self.stateless | self._computing
+
+    def is_confined(self, dotted: str) -> bool:
+        """Whether an unlisted call can change only files, servers, the environment and its own library."""
+        return not {dotted, dotted.partition(".")[0]}.isdisjoint(self._confined | self._computing)
 
     def is_inert(self, dotted: str) -> bool:
         """Whether it names a function, a type or the like, on which an operator or a listed call has no effect."""

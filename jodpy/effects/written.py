@@ -9,7 +9,6 @@ from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-from jodpy.effects.libraries import library_of
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect, table
 from jodpy.program.graph import Statement, Use
 from jodpy.program.resolve import Resolver
@@ -18,7 +17,8 @@ from jodpy.source.guards import arguments_of, holds, parameters
 from jodpy.source.magics import MAGIC
 from jodpy.source.model import LAZY, WEAK
 
-_PLAIN_TYPES = (str, bytes, int, float, datetime.datetime, datetime.timedelta, decimal.Decimal, re.Match, re.Pattern)
+_VALUES = (str, bytes, int, float, datetime.datetime, datetime.timedelta, decimal.Decimal, re.Match, re.Pattern)
+PLAIN_TYPES = (*_VALUES, list, dict, set)
 _HARMLESS = OutsideCall()
 
 
@@ -43,7 +43,7 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_ou
             entry = _entry_of_function(dotted, node, use)
             readers.update([node] if entry.gives in ("value", "data", "pandas") and not _may_hold(entry) else [])
             is_over = node and _ends_with_its_statement(entry, syntax.parents.get(node), readers)
-            uses_files = _uses_files(entry, node, given, library_of(dotted) in table().computing)
+            uses_files = _uses_files(entry, node, given)
             yield WrittenCall(dotted, entry, uses_files, runs_later or not is_over)
     for node in nodes.values():
         if isinstance(node.func, ast.Attribute | ast.Call):
@@ -71,13 +71,13 @@ def _may_use_files(entry: OutsideCall) -> bool:
     return bool(entry.files or reaches_out or entry.gives == "path")
 
 
-def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str], only_computes: bool) -> bool:
+def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str]) -> bool:
     if call is None or not _may_use_files(entry):
         return _may_use_files(entry)
     if isinstance(entry.files, str):
         return any(keyword.arg in (entry.files, None) for keyword in call.keywords)
     if entry is UNLISTED:
-        return not only_computes or _may_name_a_file(arguments_of(call), given)
+        return True
     if call.args and getattr(call.args[0], "id", "") in given:
         takes_one_file = entry.gives == "file" or entry.does & SideEffect.READS
         return not takes_one_file and _may_name_a_file(arguments_of(call)[1:], given)
@@ -117,7 +117,7 @@ def _entry_of_function(dotted: str, call: ast.Call | None, use: Use) -> OutsideC
         return OutsideCall(SideEffect.INPUT if reads else SideEffect.WRITE, gives="file")
     if not call and (of_object := known.calls.get(f"{dotted}.__iter__")):  # such as `os.environ`
         return of_object
-    is_known = known.is_inert(dotted) or dotted in known.constants or library_of(dotted) in known.stateless
+    is_known = known.is_inert(dotted) or dotted in known.constants or known.only_computes(dotted)
     is_a_type = not call and use.is_a_type and (use.ref.scope or use.in_annotation)  # but a base lends its methods
     return known.calls.get(dotted, _HARMLESS if is_known or is_a_type else UNLISTED)
 
@@ -134,7 +134,7 @@ def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:
     entries = _entries_of_method(name)
     if f"pathlib.Path.{name}" in table().opens:
         return OutsideCall(SideEffect.INPUT, gives="file")
-    is_of_plain_data = any(hasattr(plain, name) for plain in _PLAIN_TYPES)
+    is_of_plain_data = any(hasattr(plain, name) for plain in _VALUES)
     if is_of_plain_data or entries.keys() >= {"path", "pandas"}:  # `replace` and `rename` may be a path's
         has_one_target = len(arguments_of(call)) == 1 and all(keyword.arg == "target" for keyword in call.keywords)
         return UNLISTED if "path" in entries and has_one_target else _HARMLESS

@@ -6,13 +6,11 @@ questions.py then asks about each statement that the kept code may miss.
 
 import ast
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
-from operator import or_
+from functools import cached_property
 from typing import Protocol
 
 from jodpy.effects import Analysis, SideEffect
 from jodpy.effects.abstract import Known, Values
-from jodpy.effects.written import calls_written_in
 from jodpy.errors import Refusal
 from jodpy.link.select.binders import Binders
 from jodpy.link.select.changers import Changers
@@ -79,52 +77,26 @@ class Body:
 
     def uses_roots(self, statement: Statement) -> bool:
         """Whether it puts the words that were asked for to work, and gives out the results."""
-        return self.calls_root(statement) and self.gives_results(statement)
-
-    def gives_results(self, statement: Statement) -> bool:
-        return bool(self._of(statement).outside & _GIVES_RESULTS)
+        return self.calls_root(statement) and bool(self._of(statement).outside & _GIVES_RESULTS)
 
     def calls_root(self, statement: Statement) -> bool:
-        return is_job_like(statement) and any(map(self._selection.is_root, self._of(statement).ran))
+        return is_job_like(statement) and statement in self._selection.analysis.beside_roots
 
     def drives_roots(self, statement: Statement) -> bool:
-        """Whether it calls all the roots as a job would: on its input, for its output, or as a bare `main()`."""
-        if not (self.roots and self.roots <= self._of(statement).called):
+        """Whether it calls all the roots as a job would: on its input, for its output, or as a bare `main()`.
+
+        A call says nothing of the other uses of a class or a noun, nor of set-up that comes after it.
+        """
+        analysis, kept = self._selection.analysis, self._selection.uses
+        are_called = all(root.part.kind == "function" and root in self._of(statement).ran for root in analysis.roots)
+        is_last = not any(is_job_like(code) and code.time > statement.time for code in kept)
+        if not (self.calls_root(statement) and are_called and is_last):
             return False
         match statement.syntax.root:
-            case ast.Expr(ast.Call(ast.Name(name), [], [])) if any(name in root.part.binds for root in self.roots):
-                return bool(self._of(statement).outside)
-        inputs = (source for source in self.sources(statement) if source not in (statement, *self._selection.uses))
-        return any(map(self.is_job, inputs)) or bool(self._own_effects(statement) & _IS_WORK)
-
-    def _own_effects(self, statement: Statement) -> SideEffect:
-        """What is written in it and in the dropped functions that it calls, as opposed to the kept ones."""
-        dropped = (code for code in {statement, *self._of(statement).ran} if code not in self._selection.kept)
-        calls = (call for code in dropped for call in calls_written_in(self._selection.resolver, code, False))
-        return reduce(or_, (call.entry.does for call in calls), SideEffect.NONE)
-
-    def comes_after_use(self, statement: Statement, or_callback: bool = False) -> bool:
-        """Whether the job has called all the roots by now, so that they need no more set-up.
-
-        An `if` is an exception, since it may test whether they do.
-        """
-        if isinstance(statement.syntax.root, ast.If) and not self.calls_root(statement):
-            return False
-        earlier = (other for other in self._statements if other.number < statement.number)
-        job = [self._of(other) for other in earlier if other not in self._selection.kept and self._surely_runs(other)]
-        called = set().union(*(effects.ran if or_callback else effects.called for effects in job))
-        return bool(self.roots) and self.roots <= called
-
-    def _surely_runs(self, statement: Statement) -> bool:
-        """A loop is taken to find some data, but the command line may well be empty."""
-        is_optional = is_compound(statement) and self._of(statement).outside & SideEffect.ARGUMENTS
-        return not (is_optional or isinstance(statement.syntax.root, ast.If))
-
-    @cached_property
-    def roots(self) -> set[Statement]:
-        """The roots, if they are all functions. A call says nothing of the other uses of a class or a noun."""
-        roots = set(filter(self._selection.is_root, self._selection.uses))
-        return roots if all(root.part.kind == "function" for root in roots) else set()
+            case ast.Expr(ast.Call(ast.Name(name), [], [])) if any(name in root.part.binds for root in analysis.roots):
+                return bool(self._of(statement).outside & _IS_WORK)
+        inputs = (source for source in self.sources(statement) if source not in (statement, *kept))
+        return any(map(self.is_job, inputs)) or bool(analysis.beside_roots[statement].outside & _IS_WORK)
 
     def _is_more_than_set_up(self, statement: Statement) -> bool:
         """Whether it does, or depends on, more than set-up would."""
@@ -143,15 +115,6 @@ class Body:
             if other.number < statement.number and not wanted.isdisjoint({*other.part.binds, *other.part.changes}):
                 yield other
                 wanted |= self.reads[other]
-
-    def takes_data(self, statement: Statement) -> bool:
-        """Whether it reads a value that the job made."""
-        return any(self.is_job(source) for source in self.sources(statement) if source is not statement)
-
-    def has_result(self, statement: Statement) -> bool:
-        """Whether a later statement reads a name that it binds."""
-        later = (other for other in self.unit.statements if other.number > statement.number)
-        return any(not self.reads[other].isdisjoint(statement.part.binds) for other in later)
 
     @cached_property
     def reads(self) -> dict[Statement, set[str]]:
@@ -188,15 +151,9 @@ class Body:
         is_fed = any(self._of(source).outside & SideEffect.INPUT for source in self.sources(statement))
         if is_fed and not self._words.isdisjoint(self._of(statement).ran):
             return False
-        return all(self._words.isdisjoint(answering) for answering in self.live_changes(statement))
-
-    def live_changes(self, statement: Statement) -> list[frozenset[Statement]]:
-        """For each change to a live object, the running functions that return a value.
-
-        Such a function is called for its result, so that the change is incidental, as with a cache.
-        """
+        # A word that returns a value is called for that, so a change that it makes is incidental, as with a cache.
         holder, changes = self._selection.changers.holder, self._of(statement).changed_within
-        return [answering for changed, occasions in changes.items() if holder(changed) for answering in occasions]
+        return all(self._words.isdisjoint(answering) for changed, answering in changes if holder(changed))
 
     # ---- what the user is told ----
 

@@ -90,6 +90,7 @@ class Selection:
         steps = (self._keep_carried_imports, self.importing.catch_up, self._decide_jobs, self._follow_changes)
         while True:
             self._follow_names()
+            self.analysis.roots = self.analysis.roots or set(filter(self.is_root, self.uses))
             if is_futile():
                 return False
             if not any(step() for step in (*steps, self._settle)) and not self._pending:
