@@ -77,18 +77,22 @@ QUERIES_FRAMES = ("duckdb", "chdb")  # a table in their SQL may be a data frame 
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
 
+# They import the modules that their input names.
+UNPICKLES = frozenset(
+    """pickle pickle.load pickle.loads pickle.Unpickler _pickle.load _pickle.loads _pickle.Unpickler shelve.open
+    shelve.Shelf shelve.DbfilenameShelf dill dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.load
+    pandas.read_pickle pandas.read_hdf pandas.HDFStore numpy.load torch.load jsonpickle.decode yaml.unsafe_load
+    yaml.unsafe_load_all yaml.Loader yaml.CLoader yaml.UnsafeLoader yaml.CUnsafeLoader pydantic.ImportString
+    pyspark.serializers.CPickleSerializer""".split()
+)
 # They write or read the name of a definition's module as data. A library that is used as a value may give any of them.
-STORES_MODULE_NAMES = frozenset(
-    """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler _pickle.dump
-    _pickle.dumps _pickle.load _pickle.loads _pickle.Pickler _pickle.Unpickler shelve.open shelve.Shelf
-    shelve.DbfilenameShelf dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump
-    joblib.load joblib.Memory pandas.read_pickle pandas.to_pickle pandas.read_hdf pandas.HDFStore to_pickle to_hdf
-    numpy.load numpy.save numpy.savez numpy.savez_compressed torch.load torch.save jsonpickle.encode jsonpickle.decode
-    yaml.dump yaml.dump_all yaml.Dumper yaml.CDumper yaml.unsafe_load yaml.unsafe_load_all yaml.full_load
-    yaml.full_load_all yaml.Loader yaml.CLoader yaml.FullLoader yaml.CFullLoader yaml.UnsafeLoader yaml.CUnsafeLoader
-    pydantic.ImportString traceback.format_exception_only joblib pandas yaml multiprocessing.connection.Client
+STORES_MODULE_NAMES = UNPICKLES.union(
+    """pickle.dump pickle.dumps pickle.Pickler _pickle.dump _pickle.dumps _pickle.Pickler dill.dump dill.dumps
+    joblib.dump joblib.Memory pandas.to_pickle to_pickle to_hdf numpy.save numpy.savez numpy.savez_compressed torch.save
+    jsonpickle.encode yaml.dump yaml.dump_all yaml.Dumper yaml.CDumper yaml.full_load yaml.full_load_all yaml.FullLoader
+    yaml.CFullLoader traceback.format_exception_only joblib pandas yaml multiprocessing.connection.Client
     multiprocessing.connection.Connection multiprocessing.connection.Listener
-    multiprocessing.managers.BaseManager pyspark.serializers.CPickleSerializer""".split()
+    multiprocessing.managers.BaseManager""".split()
 )
 # Apart from those, these libraries work on data. They do not go by the module of a class or function that they are
 # given, nor look for a module by its name. Any other library may do all that.
@@ -133,13 +137,25 @@ MAKES_A_TYPE = frozenset(
     typing_extensions.NewType attr.make_class attrs.make_class pydantic.create_model""".split()
 )
 
-# Functions and attributes by their last names, for following a class to where it is turned into text.
+# Functions and attributes by their last names. Any other outside function may turn a class into text.
 GIVES_CLASSES = frozenset(
     "__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ exc_info exc_type getmro".split()
 )
-IGNORES_CLASSES = frozenset("isinstance issubclass super len id bool any all callable hasattr join cast".split())
-MAKES_TEXT = LOGGING_METHODS.union(
-    "str repr ascii format format_map print pprint pformat substitute writerow writerows render echo".split()
+IGNORES_CLASSES = frozenset(
+    """isinstance issubclass super len id bool any all callable hasattr cast int float range is_dataclass isclass
+    isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
+).union(name for name in vars(str) if name not in ("format", "format_map", "index") and name[0] != "_")
+TAKES_ITEMS = frozenset(
+    """list tuple set frozenset dict sorted reversed enumerate zip iter next map filter min max deque Counter chain
+    OrderedDict MappingProxyType copy deepcopy getattr get_origin get_args choice""".split()
+)
+HOLDS_CLASSES = frozenset(
+    """append appendleft add insert extend update setdefault get discard fromkeys union defaultdict partial field
+    setattr register wraps dataclass unique total_ordering __new__ __init_subclass__ __setattr__""".split()
+)
+LOOKS_UP = frozenset(["pop", "remove", "index"])  # and shows its argument in an error
+MAKES_TEXT = LOGGING_METHODS.union(  # even if stored code has a function of that name, or it is given as a `key`
+    "str repr ascii format format_map print pprint pformat substitute writerow writerows render echo dump dumps".split()
 )
 TAKES_A_CLASS = {  # at this position
     **dict.fromkeys(["__new__", "__init_subclass__", "__class_getitem__"], 0),

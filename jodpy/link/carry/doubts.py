@@ -58,9 +58,25 @@ def takes_a_label(dotted: str) -> bool:
     return stdlib.is_standard(dotted) or dotted in reflective.TAKES_A_LABEL
 
 
-def may_pickle(use: Use, dotted: str) -> bool:
-    """`numpy.load` reads a pickle only if a further argument allows it."""
-    return dotted in reflective.STORES_MODULE_NAMES and not (dotted == "numpy.load" and len(use.arguments()) == 1)
+def pickling_in(resolver: Resolver, statement: Statement) -> list[str]:
+    """The outside names in it that write or read the name of a definition's module.
+
+    Nothing else sees the bytes in `pickle.loads(pickle.dumps(...))`, and `numpy.load` needs an option to read a pickle.
+    """
+    uses = resolver.uses(statement)
+    found = {
+        use.ref.spans[-2]: (name, use)
+        for use in uses
+        for name in resolver.full_outside_names(use)
+        if name in reflective.STORES_MODULE_NAMES
+    }
+    for start, (dotted, use) in list(found.items()):
+        inner = use.ref.spans[-1] + len("(")
+        if dotted == "pickle.loads" and found.get(inner, [""])[0] == "pickle.dumps" and found[inner][1].is_called:
+            del found[start], found[inner]
+        elif dotted == "numpy.load" and len(use.arguments()) == 1:
+            del found[start]
+    return [dotted for dotted, _ in found.values()]
 
 
 def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Reflection]:
@@ -124,15 +140,11 @@ def doubts_in_carried(resolver: Resolver, statement: Statement, reflections: Seq
     """For what else a statement of a carried module makes it necessary to carry."""
     yield from doubts_about_names(resolver, statement)
     yield from filter(None, (doubt_about(resolver, found) for found in reflections))
-    seen = [(found.what, found.span) for found in reflections if found.what in _SEES_LINKED_CODE]
-    for use in () if is_waived(statement) else resolver.uses(statement):
-        for dotted in resolver.full_outside_names(use):
-            if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted):
-                seen.append((dotted, use.span))
-    for what, (start, _) in () if is_shipped(statement.unit) else seen:
-        yield Doubt(
-            f"{statement.unit.name} uses `{what}`", statement.place(start), [], statement.unit, sees_others=True
-        )
+    seen = [found.what for found in reflections if found.what in _SEES_LINKED_CODE]
+    uses = resolver.uses(statement)
+    seen += (dotted for use in uses for dotted in resolver.full_outside_names(use) if dotted in _SEES_LINKED_CODE)
+    for what in () if is_waived(statement) else [*seen, *pickling_in(resolver, statement)]:
+        yield Doubt(f"{statement.unit.name} uses `{what}`", statement.place(), [], statement.unit, sees_others=True)
 
 
 def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Doubt]:
@@ -146,6 +158,9 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
     elif not is_waived(statement) and (named := modules_in_command(resolver, statement)):
         reason = f"{statement.unit.label} names it to another program"
         yield Doubt(reason, statement.place(), named, statement.unit, is_import=True, reads_data=True)
+    for dotted in () if is_waived(statement) else sorted(reflective.UNPICKLES & {*pickling_in(resolver, statement)}):
+        reason = f"{statement.unit.label} uses `{dotted}`, whose input may name any module"
+        yield Doubt(reason, statement.place(), [statement.unit], statement.unit, imports_anything=True)
     has_records = any(map(resolver.is_imported, _MAKE_RECORDS))
     if has_records and not is_waived(statement) and _reads_module_of_record(resolver, statement):
         reason = f"{statement.unit.label} may ask a log record or a traceback where it was made"

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from jodpy.program import stdlib
@@ -48,28 +48,15 @@ def frames_in_sql(resolver: Resolver, caller: Unit, statement: Statement) -> Pat
 def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST | None) -> Pattern:
     """pandas takes `@name` from the caller, statsmodels a formula's names, and DuckDB a query's tables.
 
-    A query that is not written out in the call may be any string of the module, or may come from elsewhere.
+    A query that is not written out may come from anywhere. Loose words see all others, so only their strings count.
     """
-    if method in ("query", "eval") and any(f"@{UNKNOWN}" in text for text in templates(query)):
+    is_complete, is_pandas = is_written_out(query), method in ("query", "eval")
+    if is_pandas and not is_complete and not caller.is_loose and not _is_only_stored(resolver, method):
         return ANY
-    if is_written_out(query):
-        return _names_in(resolver, caller, method, templates(query), is_complete=True)
-    return _names_in_any_query(resolver, caller, method, tuple(map(resolver.is_imported, ("pandas", *QUERIES_FRAMES))))
-
-
-@lru_cache(maxsize=16)  # a module's statements are mostly read in a row
-def _names_in_any_query(resolver: Resolver, caller: Unit, method: str, _libraries: tuple[bool, ...]) -> Pattern:
-    """The libraries are part of the key, since a module that is loaded later may import one."""
-    return _names_in(resolver, caller, method, _strings_in(caller), is_complete=False)
-
-
-def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], is_complete: bool) -> Pattern:
+    texts = templates(query) if is_complete else _strings_in(caller)
     names = list(identifiers(texts).globs) if method == "from_formula" else []
-    if method in ("query", "eval"):
+    if is_pandas:
         names += (name for text in texts for name in QUERY_VARIABLE.findall(text))
-        if not is_complete:
-            names += _variables_anywhere(resolver, len(resolver.loader.loaded))
-            names += _nouns_of(resolver, caller) if resolver.is_imported("pandas") else ()
     if method == "sql" or (method not in ("eval", "from_formula") and queries_frames(resolver)):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
         is_open = not is_complete and queries_frames(resolver)  # Spark's `sql` reads no globals
@@ -77,23 +64,12 @@ def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], i
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
 
 
-@lru_cache(maxsize=1)
-def _variables_anywhere(resolver: Resolver, _modules_loaded: int) -> list[str]:
-    """Each `@name` in a string of the program, since a query may come from another module."""
-    units = (unit for unit in resolver.loader.loaded if "@" in unit.text and not resolver.loader.is_shipped(unit))
-    clues = (clue for unit in units for statement in unit.statements for clue in statement.detail.clues)
-    return list(dict.fromkeys(clue.text for clue in clues if clue.kind == "variable"))
-
-
-def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
-    """A module's nouns, imported ones too. In a script with a job, only the literals, since others may be the job's."""
-    parts = (statement.part for statement in unit.statements if statement.part.kind == "statement")
-    has_job = unit.is_script and not unit.is_entry and any(part.active and not part.binds for part in parts)
-    for name in resolver.names_of(unit):
-        origin = resolver.origin(resolver.symbol(unit, name))
-        makers = [binder.part for binder in origin.binders] if isinstance(origin, Symbol) else []
-        if any(maker.kind == "statement" and not (maker.active and has_job) for maker in makers):
-            yield name
+def _is_only_stored(resolver: Resolver, method: str) -> bool:
+    """Whether a stored class has this method, in a program that has no data frames."""
+    units = () if resolver.is_imported("pandas") else resolver.loader.loaded
+    statements = (statement for unit in units if method in unit.text for statement in unit.statements)
+    classes = (statement for statement in statements if statement.part.kind == "class" and method in statement.code)
+    return any(scope.is_class and method in scope.names for statement in classes for scope in statement.detail.scopes)
 
 
 @lru_cache(maxsize=16)
@@ -102,6 +78,7 @@ def _frames_of(resolver: Resolver, unit: Unit) -> list[str]:
     return [name for name in names if may_be_a_frame(resolver, resolver.symbol(unit, name))]
 
 
+@lru_cache(maxsize=16)  # a module's statements are mostly read in a row
 def _strings_in(unit: Unit) -> list[str]:
     nodes = (node for statement in unit.statements for node in ast.walk(statement.syntax.root))
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]

@@ -18,7 +18,7 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from annotations.strings_in_aliases(kept)
     yield from annotations.strings_for_classes(kept)
     yield from annotations.inherited_by_typed_dicts(kept)
-    yield from identity.renamed_definitions(kept)
+    yield from identity.renamed_definitions(kept, runs_as_main)
     yield from lookups.hidden_builtins(kept)
     yield from lookups.foreign_frames(kept)
     yield from escapes.to_text()

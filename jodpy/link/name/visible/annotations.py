@@ -3,16 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from jodpy.effects.libraries import is_within
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Symbol, statement_of
 from jodpy.program.reflection.queries import identifiers
-from jodpy.program.reflective import (
-    DATACLASS_MARKS,
-    READS_ANNOTATIONS,
-)
+from jodpy.program.reflective import DATACLASS_MARKS
 from jodpy.program.syntax import text_of
 from jodpy.source.model import DEFERRED, LAZY, WEAK
 
@@ -21,12 +17,9 @@ _EVALUATES = "typing.get_type_hints"
 
 def respelled(kept: KeptCode) -> Iterator[Doubt]:
     """An annotation that is kept as text is respelled like code, and is evaluated among the script's globals."""
-    names = {*kept.outside, *kept.attributes}
-    readers = {reader for reader in READS_ANNOTATIONS if any(is_within(name, reader) for name in names)}
+    readers = set(kept.annotation_readers)
     if any(len(use.arguments()) > 1 for use in kept.outside.get(_EVALUATES, ())):  # with a namespace of its own
         readers.add(_EVALUATES)
-    if any("__doc__" in use.ref.chain[1:] for use in kept.all_uses):  # a dataclass's is its signature
-        readers |= {"__doc__"}
     evaluators = readers | {_EVALUATES} & kept.outside.keys()
     for use in (use for use in kept.all_uses if use.ref.flags & LAZY):
         name = use.ref.chain[use.links - 1]

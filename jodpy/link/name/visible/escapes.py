@@ -7,17 +7,17 @@ from itertools import permutations
 
 from jodpy.effects.libraries import is_within
 from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
-from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, OWN, Flow, StatementFlow
+from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, MODULE_NAME, OWN, Flow, StatementFlow
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
-from jodpy.program.syntax import text_of
 from jodpy.source.guards import arguments_of, dotted_name
 from jodpy.source.model import QUOTED, WEAK, Import
 
 _TAKES_A_LABEL = {dotted.rpartition(".")[2] for dotted in reflective.TAKES_A_LABEL}
+_PASSES_CLASSES_ON = reflective.TAKES_ITEMS | reflective.HOLDS_CLASSES | reflective.GIVES_CLASSES | {"type"}
 _GIVE_ANNOTATIONS = [
-    *("__annotations__", "type", "annotation"),  # of a definition, a field and a parameter
+    *("__annotations__", "__doc__", "type", "annotation"),  # of a definition, a dataclass, a field and a parameter
     *((name, "result") for name in ("get_type_hints", "get_annotations", "signature")),
 ]
 
@@ -43,21 +43,27 @@ class Escapes:
             yield doubt_at(use, f"its `__name__` may reach {libraries}")._replace(reads_data=True)
         units = [*{code.unit: None for code in self._linked if self._can_be_told_apart(code)}]
         for statement in self._flow.statements if units else ():
-            if not statement.code.declares_names and any(map(partial(self._gives_away, statement), statement.nodes)):
+            if not statement.code.declares_names and self._gives_away(statement, OWN):
                 reason = f"{libraries} may be given one of its classes or functions, and may look for its module"
                 yield Doubt(reason, statement.code.place(), units)
 
     def named_to_unknown_library(self) -> Iterator[Doubt]:
         """It may import a module whose name it is given, as in `app.config.from_object("config")`."""
-        for statement in self._flow.statements if self._imports else ():
-            code, calls = statement.code, (node for node in statement.nodes if isinstance(node, ast.Call))
-            calls = (call for call in calls if self._flow.name_of(call.func) not in _TAKES_A_LABEL)
-            given = (node for call in calls if statement.value(call.func) & FOREIGN for node in arguments_of(call))
-            texts = {text_of(node) or "" for argument in given for node in getattr(argument, "elts", [argument])}
-            for name in sorted(filter(str.isidentifier, () if code.declares_names else texts)):
-                units = self._kept.loader.find_stored(code.unit, name) or []
-                if units and units[0].module and not self._kept.loader.is_shipped(units[0]):
-                    yield Doubt("its name is given to a library", code.place(), units, is_import=True)
+        for statement in self._flow.statements if self._module_names else ():
+            if not statement.code.declares_names and self._gives_away(statement, MODULE_NAME):
+                for unit in self._module_names.values():
+                    yield Doubt("its name may be given to a library", statement.code.place(), [unit], is_import=True)
+
+    @cached_property
+    def _module_names(self) -> dict[str, Unit]:
+        """The strings that name one of the user's modules, if there is an unknown library to get them."""
+        loader, named = self._kept.loader, {}
+        for code in [*self._kept.uses, *self._kept.carried_statements] if self._imports else ():
+            for text, name in ((text, text.rstrip(".:")) for _, text in code.syntax.strings()):
+                units = loader.find_stored(code.unit, name) if all(map(str.isidentifier, name.split("."))) else None
+                if units and len(units) > name.count(".") and not loader.is_shipped(units[0]):
+                    named[text] = units[-1]
+        return named
 
     def _can_be_told_apart(self, code: Statement) -> bool:
         """The entry module stays `__main__`, but its classes would see other globals."""
@@ -99,6 +105,8 @@ class Escapes:
             names = [found.alias] if found.name != "*" else self._unbound_names(code.unit)
             for place in (*names, (code, found.alias)):
                 flow.store(place, FOREIGN)
+        for text in self._module_names:
+            flow.store((MODULE_NAME, text), MODULE_NAME)
         if self._may_read_class_from_annotation():
             for place in _GIVE_ANNOTATIONS:
                 flow.store(place, CLASS | HOLDS_CLASS | OWN)
@@ -111,7 +119,7 @@ class Escapes:
 
     def _may_read_class_from_annotation(self) -> bool:
         kept = self._kept
-        if {*kept.outside, *kept.attributes}.isdisjoint({*reflective.READS_ANNOTATIONS, "typing.get_type_hints"}):
+        if not kept.annotation_readers and "typing.get_type_hints" not in kept.outside:
             return False
         origins = (kept.resolver.origin(use.symbol) for use in kept.all_uses if use.in_annotation)
         return any(isinstance(origin, Symbol) and origin.binders for origin in origins)
@@ -131,51 +139,60 @@ class Escapes:
 
     # ---- where they go ----
 
-    @cached_property
-    def _reads_errors(self) -> bool:
-        return any(isinstance(node, ast.ExceptHandler) and node.name for node in self._flow.nodes)
-
     def _shows_a_class(self, statement: StatementFlow, node: ast.AST) -> bool:
-        """The message of an error that nothing reads does not count, since its traceback shows the script anyway."""
-        if not statement.any_of(self._shown_by(node)) & (CLASS | HOLDS_CLASS):
+        """The message of an error that nothing can read does not count, since its traceback shows the script anyway."""
+        lists_members = isinstance(node, ast.Call) and self._flow.name_of(node.func) in ("dir", "getmembers")
+        if not statement.any_of(self._shown_by(statement, node)) & (OWN if lists_members else CLASS | HOLDS_CLASS):
             return False
         is_raised = any(isinstance(outer, ast.Raise) for outer in statement.code.syntax.ancestors(node))
-        return not statement.code.declares_names and (self._reads_errors or not is_raised)
+        is_read = not (is_raised and self._runs_as_main) or self._kept.caught
+        return bool(is_read) and not statement.code.declares_names
 
-    def _shown_by(self, node: ast.AST) -> list[ast.expr]:
+    def _shown_by(self, statement: StatementFlow, node: ast.AST) -> list[ast.expr]:
+        flow, reads_lookup_errors = self._flow, self._kept.catches(KeyError, ValueError)
         match node:
             case ast.FormattedValue(shown) | ast.BinOp(op=ast.Mod(), right=shown):
                 return [shown]
-            case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):  # which has `__module__`
+            case ast.Attribute(owner, "__dict__"):  # which has `__module__`
                 return [owner]
-            case ast.Call(callee) if self._flow.name_of(callee) not in reflective.IGNORES_CLASSES:
-                names = map(self._flow.name_of, [callee, *arguments_of(node)])
-                return arguments_of(node) if reflective.MAKES_TEXT.intersection(names) else []
+            case ast.Subscript(owner, key, ast.Load() | ast.Del()) if not statement.is_generic(owner):
+                return [key] if reads_lookup_errors else []
+            case ast.Call(callee) if flow.name_of(callee) not in reflective.IGNORES_CLASSES:
+                name = flow.name_of(getattr(callee, "func", callee))  # as in `dataclass(frozen=True)(cls)`
+                is_stored = name in flow.functions or name in flow.classes or statement.value(callee) & (OWN | CLASS)
+                is_listed = name in _PASSES_CLASSES_ON or (name in reflective.LOOKS_UP and not reads_lookup_errors)
+                makes_text = reflective.MAKES_TEXT.intersection(map(flow.name_of, [callee, *arguments_of(node)]))
+                return arguments_of(node) if makes_text or not (is_stored or is_listed) else []
         return []
 
-    def _gives_away(self, statement: StatementFlow, node: ast.AST) -> bool:
+    def _gives_away(self, statement: StatementFlow, given: int) -> bool:
+        return any(self._gives(statement, node, given) for node in statement.nodes)
+
+    def _gives(self, statement: StatementFlow, node: ast.AST, given: int) -> bool:
+        """Whether an unknown library may get such a value here."""
         value, any_of = statement.value, statement.any_of
         match node:
             case ast.Call(callee) if value(callee) & FOREIGN:
-                return bool(any_of(arguments_of(node)) & OWN)
+                is_label = given == MODULE_NAME and self._flow.name_of(callee) in _TAKES_A_LABEL
+                return bool(any_of(arguments_of(node)) & given) and not is_label
             case ast.Call(callee) if not value(callee) & OWN:
-                given = arguments_of(node)  # as in `map(library.save, rows)`
-                return any(map(self._is_library_name, given)) and bool(any_of(given) & OWN)
+                arguments = arguments_of(node)  # as in `map(library.save, rows)`
+                return any(map(self._is_library_name, arguments)) and bool(any_of(arguments) & given)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                return bool(any_of(node.decorator_list) & FOREIGN)
+                return bool(given & OWN and any_of(node.decorator_list) & FOREIGN)
             case ast.ClassDef():  # a descriptor is given its class
                 members = (part.value for part in node.body if isinstance(part, ast.Assign | ast.AnnAssign))
                 options = (keyword.value for keyword in node.keywords)
                 return bool(any_of([*node.decorator_list, *node.bases, *options, *members]) & FOREIGN)
             case ast.Assign(targets, source):
                 owners = (target.value for target in targets if isinstance(target, ast.Attribute | ast.Subscript))
-                return bool(any_of(owners) & FOREIGN and value(source) & OWN)
+                return bool(any_of(owners) & FOREIGN and value(source) & given)
             case ast.Subscript(owner, key):
-                return bool(value(owner) & FOREIGN and value(key) & OWN)
+                return bool(value(owner) & FOREIGN and value(key) & given & OWN)
             case ast.BinOp(one, _, other) | ast.AugAssign(one, _, other):
-                return any(value(one) & left and value(other) & right for left, right in permutations([FOREIGN, OWN]))
+                return any(value(one) & left and value(other) & right for left, right in permutations([FOREIGN, given]))
             case ast.withitem(manager):  # which sees any error in its block
-                return bool(value(manager) & FOREIGN) and self._raises_own
+                return bool(given & OWN and value(manager) & FOREIGN) and self._raises_own
         return False
 
     def _is_library_name(self, node: ast.expr) -> bool:

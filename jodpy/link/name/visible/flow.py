@@ -12,14 +12,24 @@ from operator import or_
 
 from jodpy.effects.table import mutating_methods
 from jodpy.program.graph import Statement
-from jodpy.program.reflective import GIVES_CLASSES, IGNORES_CLASSES, MAKES_A_TYPE, MAKES_TEXT, TAKES_A_CLASS
-from jodpy.source.guards import arguments_of, last_name
+from jodpy.program.reflective import (
+    GIVES_CLASSES,
+    IGNORES_CLASSES,
+    MAKES_A_TYPE,
+    MAKES_TEXT,
+    TAKES_A_CLASS,
+    TAKES_ITEMS,
+)
+from jodpy.program.syntax import text_of
+from jodpy.source.guards import arguments_of, holds, last_name
 
 # What a value may be. Plain integers, because enum.Flag is slow.
 CLASS, HOLDS_CLASS = 1, 2  # a class whose module changes in the script
 FOREIGN, HOLDS_FOREIGN = 4, 8  # something from an unknown library
 OWN = 16  # a stored class, function or instance, or something that holds one
 
+MODULE_NAME = 32  # a string with the name of a stored module, or something that holds one
+_RAISED = "<raised>"
 CALLBACK, _CONSTRUCTOR = "<callback>", "__init__"  # the names of all functions that are values, and of all classes
 _MAKES_A_TYPE = {dotted.rpartition(".")[2] for dotted in MAKES_A_TYPE}
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -34,6 +44,10 @@ def item_of(value: int) -> int:
     return value & ~CLASS | (value & (HOLDS_CLASS | HOLDS_FOREIGN)) >> 1
 
 
+def _is_generic_class(node: ast.AST) -> bool:
+    return isinstance(node, ast.ClassDef) and bool(getattr(node, "type_params", ()) or holds(node.bases, ast.Subscript))
+
+
 class Flow:
     def __init__(self, statements: list[Statement], moved: set[Statement], handed_on: set[Statement]) -> None:
         """The classes in `moved` change their module. The functions in `handed_on` may be called under any name."""
@@ -43,6 +57,9 @@ class Flow:
         self.classes = {node.name for node in self.nodes if isinstance(node, ast.ClassDef)}
         self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
         self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
+        self.has_generics = "__class_getitem__" in self.functions or any(map(_is_generic_class, self.nodes))
+        self.variables = {last_name(node) for node in self.nodes if isinstance(getattr(node, "ctx", 0), ast.Store)}
+        self.variables.update(node.arg for node in self.nodes if isinstance(node, ast.arg))
         self._values: dict[Hashable, int] = {}
         self._readers: dict[Hashable, set[StatementFlow]] = defaultdict(set)
         self._pending = set(self.statements)
@@ -81,6 +98,10 @@ class StatementFlow:
     def value(self, node: ast.AST | None) -> int:
         flow = self._flow
         match node:
+            case ast.Constant(str(text)):
+                return flow[MODULE_NAME, text]
+            case ast.JoinedStr() | ast.FormattedValue():
+                return self.any_of(ast.iter_child_nodes(node)) & MODULE_NAME
             case ast.Name(name):
                 return flow[self._place(node)] | flow[flow.aliases.get(name)]
             case ast.Attribute(attr=name) if name in GIVES_CLASSES:
@@ -88,6 +109,8 @@ class StatementFlow:
             case ast.Attribute(owner, name):
                 member = OWN if last_name(owner) in flow.subclasses else 0  # of an enum
                 return flow[name] | member | self.value(owner) & FOREIGN
+            case ast.Subscript(ast.Name() | ast.Attribute() as owner, key) if self.is_generic(owner):
+                return holder_of(self.any_of([owner, key])) | item_of(self.value(owner))
             case ast.Subscript(owner) | ast.Starred(owner):
                 return item_of(self.value(owner))
             case ast.Call():
@@ -104,16 +127,23 @@ class StatementFlow:
                 return holder_of(self.any_of(ast.iter_child_nodes(node)))
         return 0
 
+    def is_generic(self, node: ast.expr) -> bool:
+        """Whether subscripting it may make a type, as in `list[Row]`. That of a stored enum does not."""
+        flow, name = self._flow, self._flow.name_of(node)
+        if name in flow.classes:
+            return flow.has_generics
+        return name != CALLBACK and name not in flow.variables and name not in GIVES_CLASSES
+
     def any_of(self, nodes: Iterable[ast.AST | None]) -> int:
         return reduce(or_, map(self.value, nodes), 0)
 
     def _result(self, call: ast.Call) -> int:
-        """Outside code may give an item of its receiver or first argument, or anything with another argument in it."""
+        """Outside code may give an item of its receiver or first argument, or anything with an argument in it."""
         flow, name = self._flow, self._flow.name_of(call.func)
         if name == "type" or name in GIVES_CLASSES:
             return OWN | (CLASS if name == "type" else HOLDS_CLASS)
-        if name == "map" and last_name(call.args[0] if call.args else None) == "type":
-            return OWN | HOLDS_CLASS
+        if name not in IGNORES_CLASSES and any(map(self._gives_classes, arguments_of(call))):
+            return OWN | CLASS | HOLDS_CLASS
         if name in _MAKES_A_TYPE:
             return OWN | (CLASS if self._is_moved else 0)
         if isinstance(call.func, ast.Attribute):  # `value(call.func)` would evaluate the receiver again
@@ -124,11 +154,18 @@ class StatementFlow:
         result = reduce(or_, (flow[called, "result"] for called in self._names_called(call, callee)))
         if name in flow.classes or callee & CLASS:
             return OWN | callee & FOREIGN | holder_of(self.any_of(arguments_of(call))) & HOLDS_CLASS
-        if name in IGNORES_CLASSES or name in MAKES_TEXT or (name in flow.functions and not hasattr(dict, name)):
+        if name in flow.functions and not hasattr(dict, name):
             return result | callee & FOREIGN
+        if name in IGNORES_CLASSES or name in MAKES_TEXT:
+            return result | callee & FOREIGN | (receiver | self.any_of(arguments_of(call))) & MODULE_NAME
         options = (keyword.value for keyword in call.keywords if keyword.arg != "key")  # which only orders
         first, others = self.any_of(call.args[:1]), self.any_of([*call.args[1:], *options])
-        return result | callee & FOREIGN | item_of(receiver | first) | holder_of(others)
+        held = others if name in TAKES_ITEMS else others | first & CLASS
+        return result | callee & FOREIGN | item_of(receiver | first) | holder_of(held)
+
+    def _gives_classes(self, argument: ast.expr) -> bool:
+        """As in `map(type, rows)` and `getattr(row, "__class__")`."""
+        return self._place(argument) == "type" or text_of(argument) in GIVES_CLASSES
 
     def _names_called(self, call: ast.Call, callee: int) -> list[str]:
         name = self._flow.name_of(call.func)
@@ -156,7 +193,9 @@ class StatementFlow:
                 case ast.withitem(manager, ast.expr() as target):
                     self._assign(target, item_of(self.value(manager)) | self._flow["__enter__", "result"])
                 case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
-                    self._bind(name, OWN)
+                    self._bind(name, OWN | self._flow[_RAISED])
+                case ast.Raise(error) | ast.Assert(msg=error):
+                    self._flow.store(_RAISED, self.value(error) & HOLDS_CLASS)
                 case ast.Return(result) | ast.Yield(result) | ast.YieldFrom(result) | ast.Lambda(body=result):
                     self._give_back(node, self.value(result))
                 case ast.Call():

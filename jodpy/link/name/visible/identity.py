@@ -12,7 +12,7 @@ from jodpy.program.program import Program
 from jodpy.program.reflective import GOES_BY_QUALNAME
 
 
-def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
+def renamed_definitions(kept: KeptCode, runs_as_main: bool) -> Iterator[Doubt]:
     """Only its module tells two definitions of one name apart."""
     exposure = kept.exposure
     has_reader = not GOES_BY_QUALNAME.isdisjoint(kept.outside)
@@ -23,9 +23,13 @@ def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
             is_seen = has_reader or (exposure.libraries and exposure.hands_on(statement))
             if (is_seen and statement.detail.definitions) or _may_be_found_by_name(kept, statement):
                 yield _namesake(statement, symbol.name)
-            elif "__qualname__" in kept.attributes and exposure.has_finder:
-                reason = f"`__qualname__` would show that {symbol.name} is renamed"
-                yield Doubt(reason, kept.attributes["__qualname__"].place(), [unit])
+            elif exposure.needs_new_qualname(statement) and _may_read_qualname(kept, runs_as_main):
+                yield Doubt(f"`__qualname__` would show that {symbol.name} is renamed", statement.place(), [unit])
+
+
+def _may_read_qualname(kept: KeptCode, runs_as_main: bool) -> bool:
+    """It is also in the error for a call with wrong arguments."""
+    return "__qualname__" in kept.attributes or kept.catches(TypeError) or not runs_as_main
 
 
 def _may_be_found_by_name(kept: KeptCode, statement: Statement) -> bool:

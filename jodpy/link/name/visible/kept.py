@@ -1,15 +1,18 @@
 """The kept code of a script, indexed for the checks in this folder."""
 
+import ast
 from collections.abc import Iterator
 from functools import cached_property
 
+from jodpy.effects.libraries import is_within
 from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program.graph import Statement, Unit, Use
 from jodpy.program.patterns import Pattern
-from jodpy.program.reflective import GETS_AN_ATTRIBUTE
+from jodpy.program.reflective import GETS_AN_ATTRIBUTE, READS_ANNOTATIONS
+from jodpy.source.guards import last_name
 from jodpy.source.model import WEAK
 
 
@@ -33,6 +36,24 @@ class KeptCode:
             for dotted in self.resolver.full_outside_names(use):
                 found.setdefault(dotted, []).append(use)
         return found
+
+    @cached_property
+    def annotation_readers(self) -> set[str]:
+        """What may give annotations as they are written."""
+        names = {*self.outside, *self.attributes}
+        readers = {reader for reader in READS_ANNOTATIONS if any(is_within(name, reader) for name in names)}
+        reads_docs = any("__doc__" in use.ref.chain[1:] for use in self.all_uses)  # a dataclass's is its signature
+        return readers | {"__doc__"} if reads_docs else readers
+
+    @cached_property
+    def caught(self) -> set[str]:
+        """The last names of the errors that a handler binds, and so may read."""
+        nodes = (node for code in (*self.uses, *self.carried_statements) for node in code.syntax.parents)
+        types = (node.type for node in nodes if isinstance(node, ast.ExceptHandler) and node.name)
+        return {last_name(name) for names in types for name in getattr(names, "elts", [names])}
+
+    def catches(self, *errors: type[Exception]) -> bool:
+        return any(base.__name__ in self.caught for error in errors for base in error.__mro__)
 
     def computed_attributes(self, name: str) -> Iterator[Use]:
         """The calls of `getattr` and the like with a computed name, which may be this one."""

@@ -4,18 +4,15 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from jodpy.link.carry.doubts import Doubt, may_pickle
+from jodpy.link.carry.doubts import Doubt, pickling_in
 from jodpy.link.name.visible.kept import KeptCode
-from jodpy.program.graph import Statement, Symbol, Unit, Use
-from jodpy.program.reflective import (
-    STORES_MODULE_NAMES,
-)
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.reflective import STORES_MODULE_NAMES
 
 
 def stored_names(kept: KeptCode) -> Iterator[Doubt]:
     """A pickle may name any definition, whether or not kept code does."""
-    listed = STORES_MODULE_NAMES & {*kept.outside}
-    users = {dotted: use.statement for dotted in listed for use in _lasting(kept, dotted)}
+    users = {dotted: code for code in kept.uses for dotted in pickling_in(kept.resolver, code)}
     users |= {name: kept.attributes[name] for name in STORES_MODULE_NAMES & {*kept.attributes}}
     arrays = filter(partial(_may_dump_an_array, kept), kept.uses) if "numpy" in kept.exposure.libraries else ()
     if statement := next(iter(arrays), None):
@@ -33,14 +30,6 @@ def _may_dump_an_array(kept: KeptCode, statement: Statement) -> bool:
     methods = sum(isinstance(node, ast.Attribute) and node.attr in ("dump", "dumps") for node in nodes)
     names = (kept.resolver.outside_name(use) for use in kept.uses[statement] if methods)
     return methods > sum(name.endswith((".dump", ".dumps")) for name in names)
-
-
-def _lasting(kept: KeptCode, dotted: str) -> list[Use]:
-    """Its uses, less those in `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
-    loads, dumps = (kept.outside.get(f"pickle.{verb}", ()) for verb in ("loads", "dumps"))
-    pairs = [(outer, inner) for outer in loads for inner in dumps if _is_first_argument(inner, outer)]
-    uses = (use for use in kept.outside[dotted] if may_pickle(use, dotted))
-    return [use for use in uses if not any(use in pair for pair in pairs)]
 
 
 def _may_be_pickled(kept: KeptCode, unit: Unit) -> bool:
@@ -62,7 +51,3 @@ def _may_define(kept: KeptCode, statement: Statement) -> bool:
     is_plain = statement.part.active and not statement.detail.imports  # so resolving its names loads no module
     uses = kept.resolver.uses(statement) if is_plain else ()
     return bool(statement.detail.definitions) or any(map(kept.exposure.makes_a_type, uses))
-
-
-def _is_first_argument(inner: Use, outer: Use) -> bool:
-    return inner.statement is outer.statement and inner.is_called and inner.ref.spans[-2] == outer.ref.spans[-1] + 1
