@@ -220,7 +220,7 @@ def test_a_build_stops_at_an_optional_module_that_git_ignores(project, python, l
     job = f"RATE = 1\ntry:\n    {line}\nexcept ImportError:\n    pass\nif __name__ == '__main__':\n    print(RATE)\n"
     project({"app/__init__.py": "", "app/job.py": job, "app/local.py": "RATE = 2\n", ".gitignore": "local.py"})
 
-    with pytest.raises(Refusal, match=r"the project leaves it out(?s:.*)--external app\.local"):
+    with pytest.raises(Refusal, match=r"but is left out(?s:.*)--external app\.local"):
         jodpy.mls(main="app.job", carry=carry)
 
     assert python("-I", "-c", jodpy.mls(main="app.job", carry=carry, external=["app.local"]).text) == "1"

@@ -190,14 +190,14 @@ def left_out_import(loader: Loader, statement: Statement, found: Import) -> list
     if module is None or not (file := loader.finder.left_out(module, found.module, found.name)):
         return []
     name = f"{found.module}.{found.name}" if file.stem == found.name else found.module
-    remedy = f"Add it to `exclude` in [tool.jod] with a `!` before it, or build without it: `--external {name}`."
-    return [statement.refusal(f"{shown(file)} is imported, but the project leaves it out", remedy, found.start)]
+    remedy = f"{how_to_store(statement)} Or build without it: `--external {name}`."
+    return [statement.refusal(f"{shown(file)} is imported, but is left out", remedy, found.start)]
 
 
 def how_to_store(importer: Statement) -> str:
     module = importer.unit.module
     if module and module.dictionary and module.dictionary.project:
-        return "If git ignores it, add it to `exclude` in [tool.jod] with a `!` before it."
+        return "If git or the project ignores it, add it to `exclude` in [tool.jod] with a `!` before it."
     return "Store it with `jod put`."
 
 

@@ -183,7 +183,8 @@ def _packages_named(reader: Reader, pieces: list[str]) -> list[Unit]:
     find = reader.resolver.loader.find
     if not pieces or not find(reader.own, *pieces[:2]):
         return []
-    return find(reader.own, ".".join(pieces)) or find(reader.own, ".".join(pieces[:2])) or []
+    starts = (".".join(pieces[:count]) for count in (len(pieces), 2, 1))
+    return next(filter(None, (find(reader.own, start) for start in starts)), [])
 
 
 def _names_a_logger(reader: Reader, span: Span) -> bool:

@@ -121,10 +121,20 @@ def _main_file(reader: Reader, use: Use, what: str) -> Iterator[Reflection]:
             | [node, ast.Assign(targets=[ast.Tuple() | ast.List()])]
         ):
             yield Reflection(Kind.FILE, reader.statement, reader.span(node), what)
-        case [node, ast.Call(func=callee)] if what == "sys.argv[0]" and not reader.outside_name(callee):  # main(argv)
+        case [node, parent] if what == "sys.argv[0]" and _hands_on_list(reader, node, parent):
             yield Reflection(Kind.FILE, reader.statement, reader.span(node), what)
         case [ast.Name(ctx=ast.Load()) | ast.Attribute(ctx=ast.Load()) as node, _] if what == "sys.path[0]":
             yield Reflection(Kind.FILE, reader.statement, reader.span(node), "sys.path")  # it holds the import root
+
+
+def _hands_on_list(reader: Reader, node: ast.AST, parent: ast.AST) -> bool:
+    """Whether a list's first item may be read through another name, as after `main(argv)`."""
+    match parent:
+        case ast.Subscript(slice=ast.Slice(lower=lower)):
+            return lower is None
+        case ast.Call(func=callee):
+            return callee is not node and reader.outside_name(callee) != "builtins.len"
+    return isinstance(getattr(node, "ctx", None), ast.Load) and not isinstance(parent, ast.Subscript | ast.Compare)
 
 
 def _version_option(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflection]:
