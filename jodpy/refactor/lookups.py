@@ -63,8 +63,17 @@ def _check_lookup(draft: Draft, lookup: Reflection, symbol: Symbol, new_name: st
             draft.replace_name(unit, lookup.key, name, new_name)
     elif tests_will_tell and names.is_any and is_test_code(unit) and not any(readable_text(draft.code, unit, name)):
         draft.note(f"the tests in {unit.label} go over all the names in {symbol.unit.label}, so run them")
+    elif lookup.kind is Kind.CALLER_NAMES and not lookup.use and names.is_any and not _may_be_queried(draft, symbol):
+        draft.note(f"{lookup.place} computes a query; if its input says @{name}, change that too")
     elif names.matches(name) or (new_name and names.matches(new_name)):
         draft.risk(lookup, f"names in {symbol.unit.label} are looked up from here")
+
+
+def _may_be_queried(draft: Draft, symbol: Symbol) -> bool:
+    """Whether it is a noun, or a string has it as a variable of pandas."""
+    clues = (clue for statement in draft.code.mentions(symbol.name) for clue in statement.detail.clues)
+    is_noun = any(maker.part.kind == "statement" for maker in draft.code.definitions(symbol))
+    return is_noun or any(clue.kind == "variable" and clue.text == symbol.name for clue in clues)
 
 
 def _check_unresolved(draft: Draft, lost: list[Symbol], wildcards: list[Reflection]) -> None:

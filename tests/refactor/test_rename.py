@@ -337,3 +337,12 @@ def test_a_document_that_refers_to_the_old_name_is_named(project):
     assert jodpy.rename("price", "fee").notes == [
         "the document of word:a.total still says price; prose is not rewritten"
     ]
+
+
+def test_a_computed_query_stops_the_rename_of_what_it_is_likely_to_name(project):
+    lib = "LIMIT = 1\ndef odd(n): ...\ndef tidy(n): ...\ndef pick(frame, rule): return frame.query(rule)\n"
+    p = project({"lib.py": lib, "rules.py": "RULE = '@odd(n)'\n"})
+
+    p.refuses("rename", "LIMIT", "MOST", match="lib.py:4")
+    p.refuses("rename", "odd", "uneven", match="lib.py:4")
+    assert "if its input says @tidy" in "".join(jodpy.rename("tidy", "clean").notes)
