@@ -4,6 +4,7 @@ It means the built file if nothing that the code may read would be missing there
 the unpacked files if all that the code may read travels, and nothing may be written. Otherwise the build asks.
 """
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -273,7 +274,9 @@ class Data:
     def _is_written(self, trace: Trace, use: PathUse) -> bool:
         """Or if its time is read, since no unpacked file could serve either."""
         written = (output.path for root, output in self._outputs if root is trace.root and output.mode is Mode.WRITE)
-        return use.mode in (Mode.WRITE, Mode.TIME) or (use.mode in READING and use.path in written)
+        folder = posixpath.dirname(use.path)
+        same = (path for path in written if posixpath.dirname(path) == folder and may_overlap(path, use.path))
+        return use.mode in (Mode.WRITE, Mode.TIME) or (use.mode in READING and any(same))
 
 
 def _with_outputs(file: File) -> File:

@@ -54,7 +54,7 @@ FUNCTIONS = _table(
     open="builtins.open io.open codecs.open gzip.open bz2.open lzma.open zipfile.ZipFile tarfile.open",
     parse="""json.load tomllib.load tomli.load toml.load csv.reader csv.DictReader pickle.load yaml.safe_load
         yaml.safe_load_all hashlib.file_digest shutil.copyfileobj builtins.enumerate""",
-    find="os.path.exists os.path.isfile os.path.isdir",
+    find="os.access os.path.exists os.path.isfile os.path.isdir",
     read="""os.path.getsize os.listdir pkgutil.iter_modules pkgutil.walk_packages dotenv.load_dotenv
         dotenv.dotenv_values logging.config.fileConfig jinja2.FileSystemLoader xml.etree.ElementTree.parse
         openpyxl.load_workbook numpy.load numpy.loadtxt joblib.load pandas.read_csv pandas.read_excel pandas.read_json
@@ -83,8 +83,8 @@ METHODS = _table(
     iterdir="iterdir",
     glob="glob",
     rglob="rglob",
-    either="rename unlink rmdir",
-    write="write_text write_bytes mkdir touch",
+    either="rename unlink rmdir touch",
+    write="write_text write_bytes mkdir",
 )
 # These methods of an open file or archive give only its contents.
 STREAM_METHODS = frozenset("read readline readlines seek close namelist getnames extractall".split())
@@ -98,9 +98,9 @@ LIBRARY_METHODS = _table(
 # These modules write no file, except by the functions and methods above.
 NO_WRITERS = tuple(
     f"{module}."
-    for module in """abc builtins collections configparser contextlib csv dataclasses datetime decimal enum functools
-    importlib inspect itertools json math operator os.environ os.path pathlib pkgutil re string sys textwrap tomllib
-    typing __future__""".split()
+    for module in """abc ast base64 builtins collections configparser contextlib copy csv dataclasses datetime decimal
+    enum functools gettext hashlib importlib inspect itertools json math operator os.environ os.path pathlib pkgutil re
+    string struct sys textwrap time tomllib types typing __future__""".split()
 )
 # What these decorate is called with the same arguments, and its result is handed back.
 PLAIN_DECORATORS = frozenset(

@@ -188,7 +188,7 @@ class _Tracer:
 
     def _result(self, site: Site, source: Value, result: object, *keys: int) -> bool:
         if str(result).startswith("/"):
-            return self._flow(site, Value(str(result), keys))
+            return _FOLDER not in str(result) or self._flow(site, Value(str(result), keys))  # else it starts anew
         return self._use(site, source.path, Mode.NAME)
 
     def _in_text(self, site: Site, part: ast.AST, value: Value) -> bool:
