@@ -3,9 +3,9 @@
 A case has `files`, and either `roots` with a `probe` that uses them, or `main` with `args`.
 The script must print what the sources print, unless `differs` says why not; `prints` states it.
 It must hold none of `absent` and all of `present`. With `must_refuse`, the build must be refused
-in those words. With `asks` it is too, and is then repeated with the `--include` that the refusal suggests; with
-`may_ask`, it need not be refused. `carries` names the packages that are carried, and `options` holds more arguments
-for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages it needs.
+in those words. With `asks` it is too, and is then repeated with each `--include` and `--external` that it suggests;
+with `may_ask`, it need not be refused. `carries` names the packages that are carried, and `options` holds more
+arguments for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages it needs.
 `executable` names the files that may be run.
 """
 
@@ -53,7 +53,9 @@ def answered(case, names, main):
         assert "may_ask" in case
         return case
     assert all(word in question for word in case.get("asks", ())), question
-    return case | {"may_carry": True, "options": {"include": re.findall(r"--include '(.*?)'", question)}}
+    options = {"include": re.findall(r"--include '(.*?)'", question)}
+    options["external"] = re.findall(r"--external ([\w.]+)", question)
+    return case | {"may_carry": True, "options": options}
 
 
 def check(case, minimized_too=False):

@@ -7,7 +7,7 @@ from jodpy.link.attempt import Attempt
 from jodpy.link.carry.data import Data
 from jodpy.link.carry.doubts import Doubt, reflections_to_weigh
 from jodpy.link.carry.files import Files
-from jodpy.link.carry.missed import ignored_modules, isolated_children
+from jodpy.link.carry.missed import ignored_modules, isolated_children, passed_over
 from jodpy.link.carry.model import Shipment
 from jodpy.link.carry.packages import CarriedSet, Reach, key_of
 from jodpy.link.name.naming import Names
@@ -46,7 +46,7 @@ class Partition:
         return self._with_file_names(names, data, files), Shipment(
             contents,
             files.held,
-            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *missed],
+            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *missed, *passed_over(self.carried)],
             [*self._notes(), *self._notes_on_names(), *self.carried.notes, *files.notes, *data.notes],
             list(self.carried.outside_imports),
             files.data_paths,

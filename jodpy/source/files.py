@@ -124,4 +124,8 @@ def _holds_libraries(root: Path) -> bool:
 
 
 def is_environment(folder: Path) -> bool:
-    return folder.name in NEVER_SOURCE or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+    return folder.name in NEVER_SOURCE or is_python_environment(folder)
+
+
+def is_python_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()

@@ -91,7 +91,7 @@ def _places(question: Question) -> list[str]:
         is_out_of_reach = trace.found.what in OF_THE_PROGRAM or (use.path.startswith("..") and not trace.can_move)
         if question.written or is_out_of_reach or not (scope and trace.files_at(scope)):
             return []
-        scope = use.path if scope == "." and trace.files_at(use.path) else scope
+        scope = use.path if scope == "." and not trace.holds_code(use.path) and trace.files_at(use.path) else scope
         if trace.is_around_code(scope):  # any file there is an answer
             listed = [] if use.mode in OPEN_ENDED else trace.root.unignored(missing)
             data = [file.place for file in listed if not file.is_code]
@@ -110,7 +110,7 @@ def _options(trace: Trace, globs: set[str]) -> str:
     globs = globs - hidden
     for shorter in (_any_of_its_kind, lambda place: _top_folder(trace, place)):
         globs = set(map(shorter, globs)) if len(globs) > _MOST_GLOBS else globs
-    return " ".join(f"--include {trace.shown(pattern)!r}" for pattern in sorted(globs | hidden))
+    return " ".join(f"--include {trace.root.shown(pattern)!r}" for pattern in sorted(globs | hidden))
 
 
 def _any_of_its_kind(place: str) -> str:

@@ -23,7 +23,7 @@ def fits(trace: Trace, use: PathUse) -> bool:
             return True
         case Mode.CLIMB:  # unless the job reads its own output there
             is_output = any(other.mode is Mode.WRITE and may_overlap(other.path, use.path) for other in trace.uses)
-            return is_output or all(file.is_paperwork() for file in trace.may_read(use))
+            return is_output or not trace.may_read(use)
         case Mode.NAME:
             return is_own_file or not trace.holds_code(use.path)
         case Mode.SEARCH if not trace.files_at(use.path):
@@ -69,7 +69,7 @@ def defines(trace: Trace) -> list[str]:
     climbing = {noun: here[noun] for noun, (_, path) in there.items() if path.startswith("..") and noun in here}
     following = {read.statement for noun in climbing for read in trace.code.reads_of(noun)}
     first = ((noun, path) for noun, (statement, path) in climbing.items() if statement not in following)
-    return [f"--define {shlex.quote(f'{noun.full_name}={trace.shown(path)}')}" for noun, path in first]
+    return [f"--define {shlex.quote(f'{noun.full_name}={trace.root.shown(path)}')}" for noun, path in first]
 
 
 def answer(traces: Sequence[Trace], module: str) -> str:

@@ -55,6 +55,7 @@ class Data:
         self.code = Code(carried.resolver, list(dict.fromkeys([*statements, *carried.statements])), roots)
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = defaultdict(dict)  # what travels for a `__file__` or an option
+        self.sources_read: dict[tuple[Root, str], str] = {}  # the modules whose text is read, and where
         self.climbs: dict[Root, int] = {}  # for a root that code may list or leave: how many folders above it matter
         self.folders_beside: dict[str, None] = {}  # the job writes into these, which exist beside its sources
         self.metadata: list[Carried] = []
@@ -160,10 +161,6 @@ class Data:
 
     # ---- which files travel ----
 
-    def of_package(self, root: Root, folder: str) -> list[File]:
-        """The data that travels with a package because any of it may be read, less that of its tests."""
-        return [file for file in root.contents(folder) if not (file.is_code or file.is_for_tests(self.code.words))]
-
     def without_credentials(self, root: Root, files: Sequence[File]) -> list[File]:
         """Data that no code is seen to read must not stop the build."""
         from jodpy.source.secrets import secrets_in_file
@@ -180,9 +177,8 @@ class Data:
             self._take_at(trace, use)
         if use.mode in OPEN_ENDED and trace.package:
             reached, own = {file.place for file in trace.may_read(use)}, root.contents(trace.package)
-            # Code that is not followed may also run or read the package's modules.
             code = [file for file in own if file.is_code and (use.mode is Mode.ESCAPE or file.place in reached)]
-            data = [file for file in self.of_package(root, trace.package) if file.place in reached or file.is_folder]
+            data = [file for file in root.data(trace.package) if file.place in reached or file.is_folder]
             self._add(root, [*code, *self.without_credentials(root, data)])
             if code:
                 self._carry_code(trace, use, [])
@@ -194,6 +190,7 @@ class Data:
         found = [file for file in root.found_at(use.path) if file.place in places]
         self._add(root, map(_with_outputs, found))
         if code := [file for file in found if file.is_code]:
+            self.sources_read |= {(root, file.place): use.place for file in code if use.mode is Mode.READ}
             is_named = use.path.endswith(".py")
             self._carry_code(trace, use, [file for file in code if is_named or not trace.package_around(file.place)])
 
@@ -205,10 +202,8 @@ class Data:
         self.carried.add(Doubt(reason, use.place, units or [trace.unit], source, bool(units)), self.carried.resolver)
 
     def _loose_files(self, trace: Trace, use: PathUse) -> list[File]:
-        """Outside the package, what is known to belong to the job: a stored module, templates and the group's texts."""
+        """Outside the package, what is known to belong to the job: a stored module and the group's texts."""
         root, module = trace.root, trace.root.file(use.path)
-        if use.mode is Mode.SERVE:
-            return root.contents(use.path)
         if module and module.stored and module.is_code:
             return [module]
         links = (found.dictionary.file_link("text", found.name) for found in self.plan.texts)
@@ -218,7 +213,7 @@ class Data:
 
     def _unpack(self, trace: Trace) -> Question | None:
         """Let it mean the unpacked file, unless that leaves a doubt."""
-        missing = {use: self._missing(trace, trace.may_read(use)) for use in trace.uses}
+        missing = {use: self._missing(trace, use) for use in trace.uses}
         doubtful = {use: files for use, files in missing.items() if not self._is_settled(trace, use, files)}
         written = [use for use in doubtful if self._is_written(trace, use)]
         is_file, paths = trace.found.kind is Kind.FILE, [*(use.path for use in trace.uses), *self.files[trace.root]]
@@ -239,11 +234,14 @@ class Data:
             is_named = use.mode is Mode.NAME and trace.holds_code(use.path)
             self.climbs[trace.root] = max(self.climbs.get(trace.root, 0), use.path.split("/").count("..") + is_named)
 
-    def _missing(self, trace: Trace, found: Sequence[File]) -> list[File]:
-        """Those that do not travel."""
+    def _missing(self, trace: Trace, use: PathUse) -> list[File]:
+        """The files that it may read, and that do not travel."""
+        found = [file for file in trace.may_read(use) if file.place not in self.files[trace.root]]
         whole = (package.name.replace(".", "/") for package in self.carried.with_data if found)
-        travelling = {file.place for folder in whole for file in self.of_package(trace.root, folder)}
-        return [file for file in found if file.place not in self.files[trace.root] and file.place not in travelling]
+        travelling = {file.place for folder in whole for file in trace.root.data(folder)}
+        if found and use.mode in OPEN_ENDED:
+            travelling |= {unit.module.source.file for unit in self.carried.own_units() if unit.module}
+        return [file for file in found if file.place not in travelling]
 
     def _is_settled(self, trace: Trace, use: PathUse, missing: Sequence[File]) -> bool:
         if trace.found.what in OF_THE_PROGRAM:

@@ -138,18 +138,19 @@ class Files:
         travelling = {file.place for file in files} | self.data.files[root].keys()
         others = [file for file in root.found_at(folder) if file.place not in travelling]
         if left := [file.place for file in others if with_data and not file.is_code]:
-            self.notes.append(f"{first_few(left)} is hidden or git-ignored, so it travels only with `--include`")
+            self.notes.append(f"{first_few(left)} is hidden or ignored, so it travels only with `--include`")
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
         code = [*unstored, *(file for file in files if file.is_compiled)]
-        data = self.data.of_package(root, folder) if with_data or self.carried.may_read_any else []
+        data = root.data(folder) if with_data or self.carried.may_read_any else []
         return code + (data if with_data else self.data.without_credentials(root, data))
 
     def _text(self, module: Module, place: str) -> bytes:
         """A module's file, with the edits that the options and its `__file__` call for."""
         edits = [*self._edits.get(module, ()), *self._file_edits(module, place)]
+        edits = edits if edits and self._may_change(module) else []
         if module.source.is_notebook:
             data = splice(module.text, 0, len(module.text), edits).encode()
         elif edits:
@@ -160,6 +161,20 @@ class Files:
         else:  # git may have changed its line endings
             data = module.source.data.replace(b"\r\n", b"\n")
         return with_mode(data, module.path)
+
+    def _may_change(self, module: Module) -> bool:
+        """Not if the job reads its text, as it does a template's. `--include` says that the job never runs it."""
+        root, place = self.carried.roots.of(module), module.source.file
+        reader, file = self.data.sources_read.get((root, place)), root.file(place)
+        if not (reader and file) or module.source.is_notebook or self.data.plan.in_place:
+            return True
+        is_run = module in {self.data.plan.main, *self._by_name, *self.carried.imported}
+        if is_run or not is_named(self.data.plan, file):
+            include = f"If the job never runs that file, build with `--include {root.shown(place)!r}`."
+            remedy = "Have the job read a copy with another ending, or use `--beside`." if is_run else include
+            cause = f"this reads the text of {place}, which has to be changed in order to run in the script"
+            self.refusals.append(Refusal(cause, remedy, reader))
+        return False
 
     def _file_edits(self, module: Module, place: str) -> list[Edit]:
         """Each `__file__` that must mean another file becomes a new global, since an f-string may hold no quotes."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from jodpy.errors import Refusal
+from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.doubts import is_waived
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.program.reflection import Kind, Reflection
@@ -24,6 +24,16 @@ def isolated_children(carried: CarriedSet) -> Iterator[Refusal]:
             cause = f"a Python that is started with `{option}` would not find the code in the script"
             waiver = f"If that needs none of your modules, say so with `--declare '{statement.place()} uses'`."
             yield statement.refusal(cause, f"Leave that option out. {waiver}")
+
+
+def passed_over(carried: CarriedSet) -> Iterator[Refusal]:
+    """Tests bring their data and their libraries, so an import that could mean one does not take them unasked."""
+    units = (unit for unit in carried.passed_over if unit.module and not unit.module.source.is_notebook)
+    left = (unit for unit in units if not (carried.holds(unit) or carried.loader.finder.is_external(unit.name, "")))
+    if names := sorted({carried.loader.package_of(unit).name for unit in left}):
+        options = " ".join(f"--external {name}" for name in names)
+        remedy = f"If the job never imports that, build with `{options}`. Name what it does import with `--carry`."
+        yield Refusal(f"this may import any module, even {first_few(names)}", remedy, carried.computed_import)
 
 
 def ignored_modules(

@@ -49,11 +49,13 @@ class CarriedSet:
         self.with_data: set[Package] = set()  # code may read any of their files
         self._may_read_any = False  # some code finds modules or frames in a way that no path is traced from
         self.computed_import = ""  # the first place that imports by a name that could be anything
+        self.passed_over: dict[Unit, None] = {}  # the tests and `setup.py`, which such an import could mean too
         self.is_shared = False  # another program may import the carried code
         self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
         self.statements: list[Statement] = []  # the user's carried code that may run
         self.reflections: list[Reflection] = []  # in those statements
+        self.imported: set[Module | None] = set()  # by their `import` statements
         self.outside_imports: dict[OutsideImport, None] = {}
         self.metadata_read: list[Pattern] = []  # the names of distributions that code asks about
         self.refusals: list[Refusal] = []
@@ -128,9 +130,7 @@ class CarriedSet:
                 self._add_neighbours(self.loader.unit(source.module), doubt)
         reach &= Reach.NAMED | Reach.REQUIRED if doubt.is_import else Reach.NAMED
         for unit in filter(can_carry, units):
-            # A name that is known in part, such as f"formats.{kind}", needs the imports of no test that it matches.
-            is_unlikely = doubt.is_import and units[1:] and _is_test(unit.module)
-            self.carry(self.twin(unit, finder), doubt, Reach(0) if is_unlikely else reach)
+            self.carry(self.twin(unit, finder), doubt, reach)
             for named in (*finder.loader.packages_of(unit), unit) if doubt.is_import else ():
                 if source and named in finder.loader.short_names:  # as a module in a folder on `sys.path` has
                     self.note_import(source, [named], finder)
@@ -195,6 +195,7 @@ class CarriedSet:
         units = [unit for unit in self.units_of(files) if self.is_own(unit)]
         texts = (text for statement in source.statements for _, text in statement.syntax.strings())
         runs_tests = not _TEST_RUNNERS.isdisjoint([*" ".join(texts).split(), *modules[0].outline.packages])
+        self.passed_over |= dict.fromkeys(unit for unit in units if not _may_be_imported(unit))
         units = [unit for unit in units if _may_be_imported(unit) or (runs_tests and _is_test(unit.module))]
         for unit in units:
             is_needed = doubt.reads_data or self.loader.package_of(unit) == home
@@ -309,10 +310,9 @@ class CarriedSet:
         refusals = []
         if units := self._imported(unit, found):
             doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
-            if reach is not Reach.SURE and _is_test(units[-1].module):  # as a benchmark inside the package does
-                reach = Reach(0)
             for imported in (imported for imported in units if imported.module or imported is units[-1]):
                 self.carry(imported, doubt, reach & Reach.NAMED if found.flags & GUARDED else reach)
+            self.imported.update(imported.module for imported in units)
             refusals = self._check_stored(statement, found, units)
         elif found.module == "__main__":
             doubt = Doubt(f"{unit.name} imports `__main__`", statement.place(found.start), [], unit, sees_others=True)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,8 @@ from typing import NamedTuple
 from jodpy.errors import BadSource
 from jodpy.link.carry.model import with_mode
 from jodpy.link.freshness import Held
-from jodpy.source.files import is_environment, read_bytes
+from jodpy.source.files import is_environment, is_python_environment, read_bytes, shown
+from jodpy.store.built import has_mark
 from jodpy.store.home import Home
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
@@ -20,7 +21,7 @@ ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
 _NEVER_DATA = re.compile(
     r"\.pyc$|^(\.DS_Store|\.git|\.jod|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)$"
 )
-# Files and folders that are about a project. Code that is not followed is taken to read one only if a string names it.
+# Files and folders that are about a project. An installed package could not reach them.
 _PAPERWORK = re.compile(
     r"\.(?!env)\w.*|tests?|docs|dist|jod\.d|.*-info|(README|LICEN[CS]E|CHANGELOG).*|pyproject\.toml|setup\.cfg"
     r"|requirements.*\.txt|.*\.(lock|pyi)|py\.typed|Dockerfile|Makefile"
@@ -53,12 +54,9 @@ class File(NamedTuple):
     def is_empty(self) -> bool:
         return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
 
-    def is_paperwork(self, words: Collection[str] = ()) -> bool:
-        names = filter(_PAPERWORK.fullmatch, self.place.split("/"))
-        return any(name not in words and os.path.splitext(name)[1] not in words for name in names)
-
-    def is_for_tests(self, words: Collection[str]) -> bool:
-        return any(name in ("test", "tests") and name not in words for name in self.place.split("/")[1:-1])
+    @property
+    def is_about_project(self) -> bool:
+        return self.is_code or any(map(_PAPERWORK.fullmatch, self.place.split("/")))
 
     def read(self) -> bytes:
         if self.is_folder:
@@ -92,7 +90,6 @@ class Root:
         self.store, self.folder = store, store.folder if store else folder
         self._files: dict[str, list[File]] = {}
         self._found: dict[str, list[File]] = {}
-        self.reach = cache(self._reach)
 
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
@@ -108,25 +105,29 @@ class Root:
         """What travels with a folder. A hidden or git-ignored file does only if it is empty."""
         return [*self.files(folder), *(file for file in self.found_at(folder) if file.is_empty)]
 
+    def data(self, folder: str) -> list[File]:
+        return [file for file in self.contents(folder) if not file.is_code]
+
     def found_at(self, path: str) -> list[File]:
         """The files and empty folders that a glob covers, be they stored, hidden or git-ignored."""
         if path not in self._found:
-            start = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
-            on_disk = (file for file in islice(self._walk(start), _MOST_WALKED) if covers(path, file.place))
-            found = {file.place: file for file in (*map(self._as_known, on_disk), *matching(self.stored(), path))}
-            self._found[path] = [found[place] for place in sorted(found)]
+            self._found[path] = self._search(path, is_python_environment)
         return self._found[path]
 
-    def _walk(self, start: str) -> Iterator[File]:
+    def _search(self, path: str, is_skipped: Callable[[Path], bool]) -> list[File]:
+        start = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
+        on_disk = matching(islice(self._walk(start, is_skipped), _MOST_WALKED), path)
+        found = {file.place: file for file in (*map(self._as_known, on_disk), *matching(self.stored(), path))}
+        return [found[place] for place in sorted(found)]
+
+    def _walk(self, start: str, is_skipped: Callable[[Path], bool]) -> Iterator[File]:
         if not self.folder:
             return
         if os.path.isfile(top := self.folder / start):
             yield File(start, top)
         for parent, folders, names in os.walk(top, followlinks=True):
             here, place = Path(parent), Path(start) / Path(parent).relative_to(top)
-            folders[:] = sorted(
-                name for name in folders if not (_NEVER_DATA.search(name) or is_environment(here / name))
-            )
+            folders[:] = sorted(name for name in folders if not (_NEVER_DATA.search(name) or is_skipped(here / name)))
             names = [name for name in names if not _NEVER_DATA.search(name) and os.path.isfile(here / name)]
             yield from (File((place / name).as_posix(), here / name) for name in names)
             yield from [] if folders or names else [File(f"{place.as_posix()}/", here)]
@@ -148,24 +149,11 @@ class Root:
 
     @cached_property
     def project_files(self) -> list[File]:
-        """All that a job could depend on, though no path is seen to lead there."""
+        """All that a job could depend on, less installed software and what jodpy itself has made."""
         home = Home().folder
-        files = (file for file in self.found_at(self._project) if not file.place.endswith(("/", ".pyz")))
+        files = (file for file in self._search(self._project, is_environment) if not file.place.endswith(("/", ".pyz")))
+        files = (file for file in files if file.stored or not (file.is_code and file.path and has_mark(file.path)))
         return [file for file in files if not Path(os.path.normpath(file.path or "")).is_relative_to(home)]
-
-    def _reach(self, package: str, words: frozenset[str], is_any: bool) -> list[File]:
-        """What a path from a package may lead to. Source files count only if `words` name one.
-
-        So do paperwork and the data of tests, unless `is_any`.
-        """
-        with_code = any(word.endswith((".py", ".ipynb")) for word in words)
-
-        def is_left(file: File) -> bool:
-            return file.is_for_tests(words) if file.place.startswith(f"{package}/") else file.is_paperwork(words)
-
-        return [
-            file for file in self.project_files if (with_code or not file.is_code) and (is_any or not is_left(file))
-        ]
 
     def unignored(self, files: Iterable[File]) -> list[File]:
         """Those of some files of its project that are neither hidden nor git-ignored."""
@@ -182,6 +170,9 @@ class Root:
         assert self.folder
         place = Path(os.path.relpath(path, self.folder)).as_posix()
         return self.file(place) or File(place, path)
+
+    def shown(self, place: str) -> str:
+        return shown(Path(os.path.normpath(self.folder / place))) if self.folder else place
 
     def stored(self) -> list[File]:
         return [_file(file) for file in self.store.stored.values()] if self.store else []

@@ -7,7 +7,7 @@ from itertools import islice, product
 
 from jodpy.link.carry.code import COMPUTED, Code, Site, whole
 from jodpy.link.carry.doubts import Doubt, can_carry, doubts_about_names, is_waived
-from jodpy.link.carry.operations import READING, WEB_ATTRIBUTES, WEB_FOLDERS, Mode
+from jodpy.link.carry.operations import READING, WEB_APPLICATIONS, WEB_ATTRIBUTES, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import Key, PathUse, follow
 from jodpy.link.carry.roots import ANY_TEXT, Root, covers
@@ -48,16 +48,13 @@ def _trace(
     path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
     root, uses = carried.roots.of(unit.module), follow(code, starts, path, (0,) if is_list else ())
     imported = (use for use in uses if use.mode is Mode.IMPORT and _is_searched(code, carried, root, use.path))
-    uses = [*(use for use in uses if use.mode is not Mode.IMPORT), *(use._replace(mode=Mode.READ) for use in imported)]
+    uses = [*(use for use in uses if use.mode is not Mode.IMPORT), *(use._replace(mode=Mode.LIST) for use in imported)]
     if is_list and found.what in OF_THE_PROGRAM and not any(map(code.attributes, _GIVES_ITS_FOLDER)):
         uses = [use for use in uses if use.mode is not Mode.ESCAPE]  # the arguments are handed on for the other items
     if code.attributes("filename"):  # which the error for a missing file has
-        uses += [
-            use._replace(mode=Mode.SEARCH) for use in uses if use.mode is Mode.READ and not root.found_at(use.path)
-        ]
-    if found.kind is not Kind.FILE:  # no caller writes to such a path, so only the code's own writing can
-        modes = [*([] if code.may_write else [Mode.ESCAPE]), *(READING if path == ANY_TEXT else ())]
-        uses = [use._replace(mode=Mode.SEARCH) if use.mode in modes else use for use in uses]
+        uses += [use._replace(mode=Mode.SEARCH) for use in uses if use.mode in READING and not root.found_at(use.path)]
+    if found.kind is not Kind.FILE and path == ANY_TEXT:
+        uses = [use._replace(mode=Mode.SEARCH) if use.mode in READING else use for use in uses]
     span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
     trace = Trace(found, span, unit, root, code, uses)
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
@@ -96,7 +93,7 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
             reads = whole(found.statement).reads(name)
             starts = [read for read in reads if read.span[0] <= found.span[0] < read.span[1]]
             yield _trace(code, carried, found, unit, starts or reads)._replace(starts=starts or reads)
-    elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_FOLDERS:
+    elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_APPLICATIONS:
         for start, (unit, below) in product(_expression_of(found), _folders_named(carried, found)):
             if found.what in _GIVES_A_FOLDER:
                 form = _GIVES_A_FOLDER[found.what] if found.units[-1:] == [unit] and not below else ""
@@ -115,10 +112,7 @@ def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Itera
     """One of the folders in `sys.path` is the import root, whose place the unpacked files take."""
     unit = found.statement.unit
     for site in _expression_of(found) if carried.is_own(unit) else ():
-        if getattr(getattr(site.parent.node, "func", None), "attr", "") == "join":  # as for a child's `PYTHONPATH`
-            continue
-        keys = (Key.RESULT, Key.ITEM) if getattr(site.node, "attr", "") == "copy" else (Key.ITEM,)
-        uses = [use for use in follow(code, [site], ".", keys) if use.mode is not Mode.IMPORT]
+        uses = [use for use in follow(code, [site], ".", (Key.ITEM,)) if use.mode is not Mode.IMPORT]
         offers = [use._replace(mode=Mode.SEARCH) for use in uses if (use.path, use.mode) == (".", Mode.ESCAPE)]
         if unit.module and (made := [*offers, *(use for use in uses if use.path != ".")]):
             carried.add(Doubt(f"{unit.name} may look for files in `sys.path`", found.place, [unit]), carried.resolver)
@@ -154,11 +148,10 @@ def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
     """One that is given a module's name may read anything beside it, as a web application does its templates."""
     for statement in (statement for statement in carried.statements if carried.is_own(statement.unit)):
         unit, resolver = statement.unit, carried.resolver
-        applications = [use for use in resolver.uses(statement) if resolver.outside_name(use) in WEB_FOLDERS]
+        applications = [use for use in resolver.uses(statement) if resolver.outside_name(use) in WEB_APPLICATIONS]
         for use in (use for use in applications if not use.in_annotation):
             found = Reflection(Kind.RESOURCES, statement, use.span, resolver.outside_name(use), use)
-            folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
-            yield _searching(code, carried, found, unit, [*folders, ("", Mode.SEARCH)])
+            yield _searching(code, carried, found, unit, [("", Mode.SEARCH)])
             for name, below in WEB_ATTRIBUTES.items():
                 for site in code.attributes(name):
                     found = Reflection(Kind.LOCATION, site.statement, site.span, name)
@@ -187,13 +180,6 @@ def _goes_to_library(code: Code, argument: Site) -> bool:
         case ast.Call(func=callee) if top := code.outside(argument.at(callee)).partition(".")[0]:
             return top == "doctest" or not (stdlib.is_standard(top) or top in IGNORES_MODULE_NAMES)
     return False
-
-
-def _web_folders(code: Code, found: Reflection) -> list[str]:
-    keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
-    given = {word.arg: code.texts(Site(found.statement, word.value)) for word in keywords}
-    names = (name for keyword, default in WEB_FOLDERS[found.what] for name in given.get(keyword, [default]))
-    return [name for name in names if name and COMPUTED not in name and not posixpath.isabs(name)]
 
 
 def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> Iterator[Trace]:

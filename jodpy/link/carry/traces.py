@@ -1,9 +1,7 @@
 """An expression that gives a module's file, with the paths that are made from it and the files at those."""
 
-import os
 import posixpath
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import first_few
@@ -13,9 +11,9 @@ from jodpy.link.carry.paths import PathUse, follow
 from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers
 from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.source.files import shown
 
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
+_RESOURCES = ("importlib.resources", "importlib_resources", "pkgutil.get_data", "pkg_resources")
 _DEEP = "/_" * 16 + "/"  # a folder from which any path can climb
 
 
@@ -56,13 +54,14 @@ class Trace(NamedTuple):
         """The files at a path, and all the others to which it may lead from there."""
         if use.mode not in OPEN_ENDED:
             return self.files_at(use.path) if use.mode in (*READING, Mode.EITHER) else []
-        # Any name may climb from `__file__`, whereas that of a resource is not meant to hold `..`.
-        is_any = use.mode is Mode.CLIMB and self.found.kind is Kind.FILE
-        files = [file for file in self.root.reach(self.package, self.code.words, is_any) if file.place != self.file]
-        if use.mode is Mode.CLIMB:
-            ending = ANY_TEXT + use.path.rpartition("*")[2]
-            return [file for file in files if covers(ending, file.place.replace("../", ""))]
-        return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *files]))
+        around = dict.fromkeys([*(self.files_at(self.package) if self.package else ()), *self.root.project_files])
+        files = [file for file in around if file.place != self.file]
+        if use.mode is not Mode.CLIMB:
+            return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *files]))
+        if self.found.what.startswith(_RESOURCES):  # whose names may not hold `..`, and are seldom made to
+            files = [file for file in files if self.package_around(file.place) or not file.is_about_project]
+        ending = ANY_TEXT + use.path.rpartition("*")[2]
+        return [file for file in files if covers(ending, file.place.replace("../", ""))]
 
     def folders_for(self, use: PathUse) -> list[File]:
         """The folders that a use needs, though it may need no file in them."""
@@ -110,8 +109,5 @@ class Trace(NamedTuple):
         """Whether a glob covers all that lies in a folder above the module's file."""
         return self.holds_code(path.rstrip("/*") or ".")
 
-    def shown(self, path: str) -> str:
-        return shown(Path(os.path.normpath(self.root.folder / path))) if self.root.folder else path
-
     def listed(self, paths: Iterable[str]) -> str:
-        return first_few([self.shown(path.replace(ANY_TEXT, "*")) for path in dict.fromkeys(paths)], 8)
+        return first_few([self.root.shown(path.replace(ANY_TEXT, "*")) for path in dict.fromkeys(paths)], 8)
