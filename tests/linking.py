@@ -5,8 +5,8 @@ The script must print what the sources print, unless `differs` says why not; `pr
 It must hold none of `absent` and all of `present`. With `must_refuse`, the build must be refused
 in those words. With `asks` it is too, and is then repeated with each `--include` and `--external` that it suggests;
 with `may_ask`, it need not be refused. `carries` names the packages that are carried, and `options` holds more
-arguments for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages it needs.
-`executable` names the files that may be run.
+arguments for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages
+it needs. `executable` names the files that may be run.
 """
 
 import re

@@ -30,7 +30,8 @@ def passed_over(carried: CarriedSet) -> Iterator[Refusal]:
     """Tests bring their data and their libraries, so an import that could mean one does not take them unasked."""
     units = (unit for unit in carried.passed_over if unit.module and not unit.module.source.is_notebook)
     left = (unit for unit in units if not (carried.holds(unit) or carried.loader.finder.is_external(unit.name, "")))
-    if names := sorted({carried.loader.package_of(unit).name for unit in left}):
+    in_use = {package.name.partition(".")[0] for package in carried.packages}
+    if names := sorted({unit.name if (top := unit.name.partition(".")[0]) in in_use else top for unit in left}):
         options = " ".join(f"--external {name}" for name in names)
         remedy = f"If the job never imports that, build with `{options}`. Name what it does import with `--carry`."
         yield Refusal(f"this may import any module, even {first_few(names)}", remedy, carried.computed_import)
