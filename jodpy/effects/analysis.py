@@ -194,7 +194,7 @@ class Analysis(Statements):
     def _note_lineage(self, effects: Effects) -> None:
         """Take a statement that changes anything to touch all the data from which its globals were made."""
         run = self.run
-        if (run.is_blind or run.changes_cell) if run.in_body else run.mutates:
+        if run.mutates or (run.in_body and run.is_blind):
             values = (value for symbol in self._lineage(effects.reads) for value in self.ever.get(symbol, ()))
             reached = reachable(values, set(), lambda found: set() if found.is_data else found.references())
             reached = filter(copies, reached) if run.in_body and not run.is_blind else reached

@@ -32,6 +32,7 @@ class Calls(Attributes):
         if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with) or has_more:
             owner = dotted.rpartition(".")[0]
             self.run.effects.states.add(owner if owner in self.table.generators else dotted.partition(".")[0])
+            self.run.effects.commands.update([dotted] if call.node in self.run.discarded else ())
             return self.unknown(call, dotted)
         if entry.does & SideEffect.CONFIGURE:
             self.configure(dotted)
@@ -129,6 +130,9 @@ class Calls(Attributes):
             # An unknown argument of a data library is hardly a callback, so it is not said to change the others.
             self.hand_over(given)
             callbacks = {found for found in callbacks if not isinstance(found, Unknown)}
+        if kind and kind.copies:  # the cells are not followed
+            named = (found.dotted for found in callbacks if isinstance(found, Named))
+            self.run.is_blind |= any(self.table.calls.get(dotted, UNLISTED).changes for dotted in named)
         results = set().union(
             *[self.call({found}, call.given(spread=given - ({found} - items))) for found in callbacks]
         )

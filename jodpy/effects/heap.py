@@ -52,7 +52,7 @@ class Run:
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
         self.is_blind = False  # it calls or changes an object whose origin is not known
-        self.changes_cell = False  # it may change a dict or a list in a frame, which copies of that frame share
+        self.discarded: set[object] = set()  # the expressions that stand as statements
         self.mutates = False  # an outside object, such as a list, even one of its own
         self.current_pass = object()
 

@@ -23,7 +23,6 @@ from jodpy.effects.abstract import (
 )
 from jodpy.effects.attributes import unmangled
 from jodpy.effects.expressions import YIELDS, Expressions, at
-from jodpy.effects.heap import copies
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
@@ -39,7 +38,7 @@ class Statements(Expressions):
         self._traits: dict[FunctionNode, _Traits] = {}
         handlers: dict[str, Callable[[Any, Frame], Any]] = {
             "Pass Break Continue": lambda *_: None,
-            "Expr": lambda node, frame: self.value(node.value, frame),
+            "Expr": self._expression,
             "Assign": self._assign,
             "AnnAssign": self._annotated,
             "AugAssign": self._augmented,
@@ -69,6 +68,10 @@ class Statements(Expressions):
             self.value(node, frame)
 
     # ---- simple statements ----
+
+    def _expression(self, node: ast.Expr, frame: Frame) -> None:
+        self.run.discarded.add(node.value)
+        self.value(node.value, frame)
 
     def _assign(self, node: ast.Assign, frame: Frame) -> None:
         values = self.value(node.value, frame) or {CONSTANT}
@@ -107,7 +110,6 @@ class Statements(Expressions):
         self.run.mutates = True
         is_number = isinstance(getattr(node.value, "value", None), int | float)
         is_arithmetic = is_number and not isinstance(node.op, ast.Mult)
-        self.run.changes_cell |= not is_arithmetic and CONSTANT in old and any(map(copies, old))
         for changed in old - {CONSTANT}:
             if not (is_arithmetic and isinstance(changed, Known) and changed.kind.complete):  # no list takes a number
                 items = self.iterate(other, place)

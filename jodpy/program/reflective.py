@@ -105,7 +105,7 @@ IGNORES_MODULE_NAMES = frozenset(
     sqlalchemy tabulate tenacity toml tomli tomli_w tomlkit tqdm typer typing_extensions ujson unidecode urllib3 wcwidth
     xlrd xlsxwriter xmltodict yaml zstandard""".split()
 )
-GOES_BY_MODULE_NAMES = ("sqlalchemy.ext", "sqlalchemy.orm")  # the exceptions within those
+GOES_BY_MODULE_NAMES = ("jinja2", "sqlalchemy.ext", "sqlalchemy.orm")  # the exceptions within those
 # Of those, these send a function or a class of the main module to their workers whole, with the globals that it reads.
 SENDS_CODE = frozenset("cloudpickle dask joblib pyspark ray".split())
 # These start processes that may import the main module again.
@@ -117,6 +117,8 @@ GETS_AN_ATTRIBUTE = {"builtins.getattr": 1, "operator.attrgetter": 0, "operator.
 FINDS_DEFINITIONS = frozenset("pickle shelve multiprocessing concurrent".split())
 # These do so too.
 GOES_BY_QUALNAME = frozenset("inspect.getdoc typing.get_overloads builtins.help".split())
+# These call back with the class of an error.
+GETS_ERRORS = frozenset("sys.excepthook sys.unraisablehook threading.excepthook".split())
 # They take a module's `__name__` only as a label.
 TAKES_A_LABEL = frozenset(
     """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
@@ -142,12 +144,13 @@ GIVES_CLASSES = frozenset(
     "__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ exc_info exc_type getmro".split()
 )
 IGNORES_CLASSES = frozenset(
-    """isinstance issubclass super len id bool any all callable hasattr cast int float range is_dataclass isclass
-    isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
+    """isinstance issubclass super len id bool any all callable hasattr cast int float range round abs
+    is_dataclass isclass isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
 ).union(name for name in vars(str) if name not in ("format", "format_map", "index") and name[0] != "_")
-TAKES_ITEMS = frozenset(
-    """list tuple set frozenset dict sorted reversed enumerate zip iter next map filter min max deque Counter chain
-    OrderedDict MappingProxyType copy deepcopy getattr get_origin get_args choice""".split()
+MAKES_A_CONTAINER = frozenset("list set dict defaultdict deque Counter OrderedDict".split())
+TAKES_ITEMS = (MAKES_A_CONTAINER - {"defaultdict"}).union(
+    """tuple frozenset sorted reversed enumerate zip iter next map filter min max sum chain MappingProxyType
+    copy deepcopy getattr get_origin get_args choice items keys values most_common""".split()
 )
 HOLDS_CLASSES = frozenset(
     """append appendleft add insert extend update setdefault get discard fromkeys union defaultdict partial field

@@ -196,7 +196,8 @@ def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
         is_message = not path or any(isinstance(node, ast.JoinedStr) for node in path)
         if by_keyword or not (is_message or takes_a_label(dotted)):
             reason = f"{use.symbol.unit.name} gives its `{use.symbol.name}` to `{dotted}`"
-            return Doubt(reason, use.statement.place(start), [use.symbol.unit], use.statement.unit, reads_data=True)
+            doubt = Doubt(reason, use.statement.place(start), [use.symbol.unit], use.statement.unit)
+            return doubt._replace(reads_data=not stdlib.is_standard(dotted))
     return None
 
 

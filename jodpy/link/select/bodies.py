@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Protocol
 
-from jodpy.effects import Analysis, SideEffect
+from jodpy.effects import Analysis, Effects, SideEffect
 from jodpy.effects.abstract import Known, Values
 from jodpy.errors import Refusal
 from jodpy.link.select.binders import Binders
@@ -82,7 +82,12 @@ class Body:
     def calls_root(self, statement: Statement) -> bool:
         return is_job_like(statement) and statement in self._selection.analysis.beside_roots
 
-    def drives_roots(self, statement: Statement) -> bool:
+    def effects_at_stake(self, statement: Statement) -> Effects:
+        """What the roots themselves do when the job calls them is left out with the job. This is all the rest."""
+        is_job = self._drives_roots(statement)
+        return self._selection.analysis.beside_roots[statement] if is_job else self._of(statement)
+
+    def _drives_roots(self, statement: Statement) -> bool:
         """Whether it calls all the roots as a job would: on its input, for its output, or as a bare `main()`.
 
         A call says nothing of the other uses of a class or a noun, nor of set-up that comes after it.

@@ -31,17 +31,15 @@ def job_of(selection: Selection, unit: Unit) -> list[Statement]:
 
 
 def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> list[Refusal]:
-    """Those that a linked script would get, and one for each statement that makes what `eval` or the like may read."""
+    """Any definition in a carried file may come to run, so the job must leave nothing that one could need."""
     body = selection.importing.quiet[unit]
-    lookups = (found for found in selection.reflections if unit in found.units)
-    lookup = next((found.what.removeprefix("builtins.") for found in lookups if not found.names.is_exact), "")
-    for statement in job if lookup else ():
-        effects = selection.analysis.of(statement)
+    for statement in job:
+        effects = body.effects_at_stake(statement)
         changes = any(found.maker not in (None, statement) for found in effects.changes | effects.exposes)
         if statement.part.binds or statement.part.imports or effects.rebinds or changes:
-            body.risks.setdefault(statement, f"may set a global that `{lookup}` reads")
+            body.risks.setdefault(statement, "may set a global that the carried code reads")
         elif effects.outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
-            body.risks.setdefault(statement, f"may set something up for a function that `{lookup}` finds")
+            body.risks.setdefault(statement, "may set something up for the carried code")
     return selection.importing.questions(body, job)
 
 

@@ -36,9 +36,7 @@ class Questions:
         return [statement.refusal(cause.format(risk, statement.headline), remedy) for statement, risk in risks.items()]
 
     def _risks(self, statement: Statement) -> Iterator[str]:
-        """What the roots themselves do when the job calls them is left out with the job."""
-        is_job = self._body.drives_roots(statement)
-        effects = self._analysis.beside_roots[statement] if is_job else self._analysis.of(statement)
+        effects = self._body.effects_at_stake(statement)
         if statement in self._analysis.gave_up:
             yield "runs too much code to tell what it changes"
         if statement in self._body.risks:
@@ -76,8 +74,9 @@ class Questions:
         known, earlier = table(), sum(code.time < statement.time for code in self._set_ups)
         if hook := self._hooks_after(earlier).used_by(effects):
             yield f"may reach what the kept code gave to {hook}"
-        for unlisted in (name for name in effects.unknown_calls if name != STORED and not known.is_confined(name)):
-            if is_known(unlisted) or any(self._reliance.on_libraries(statement)):
+        for unlisted in effects.unknown_calls:
+            is_confined = unlisted == STORED or (known.is_confined(unlisted) and unlisted not in effects.commands)
+            if not is_confined and (is_known(unlisted) or any(self._reliance.on_libraries(statement))):
                 yield f"may set something up, through {unlisted or 'code that is not known'}"
         states = effects.states - known.generators - known.stateless  # draws that are not seeded differ anyway
         states |= self._seeded if effects.outside & SideEffect.UNKNOWN else self._seeded & effects.states

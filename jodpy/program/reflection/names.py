@@ -58,6 +58,8 @@ def caller_names(reader: Reader, use: Use, found: Reflection, listed: str) -> It
     elif listed in reflective.TAKES_ALL_GLOBALS or not call:
         access = Access(ANY, reflective.TAKES_ALL_GLOBALS.get(listed, False))
     elif listed in reflective.SEARCHES_GLOBALS:
+        if listed == "unittest.main" and (call.args or {"module", None} & {keyword.arg for keyword in call.keywords}):
+            yield found._replace(kind=Kind.IMPORT, modules=ANY, names=ANY)
         access = Access(NONE if call.args and not isinstance(call.args[0], ast.Constant) else ANY)
     else:
         code = [argument for argument in arguments[:1] if not reader.is_definition(argument)]

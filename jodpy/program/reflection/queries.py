@@ -40,8 +40,8 @@ def tables_in(statement: Statement) -> set[str]:
 
 def frames_in_sql(resolver: Resolver, caller: Unit, statement: Statement) -> Pattern:
     """The frames that are named in those of its strings that may be SQL. DuckDB may get them by any route."""
-    strings = statement.syntax.strings() if _frames_of(resolver, caller) and TABLE.search(statement.code) else ()
-    written = identifiers([text.lower() for _, text in strings if TABLE.search(text)])
+    strings = statement.syntax.strings() if _frames_of(resolver, caller) else ()
+    written = identifiers([text.lower() for _, text in strings if text.split()[1:]])
     return Pattern.of(name for name in _frames_of(resolver, caller) if name.lower() in written.globs)
 
 
@@ -65,11 +65,12 @@ def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST
 
 
 def _is_only_stored(resolver: Resolver, method: str) -> bool:
-    """Whether a stored class has this method, in a program that has no data frames."""
-    units = () if resolver.is_imported("pandas") else resolver.loader.loaded
-    statements = (statement for unit in units if method in unit.text for statement in unit.statements)
-    classes = (statement for statement in statements if statement.part.kind == "class" and method in statement.code)
-    return any(scope.is_class and method in scope.names for statement in classes for scope in statement.detail.scopes)
+    """Whether a stored class has this method, in a program with no sign of data frames."""
+    units = [unit for unit in resolver.loader.loaded if method in unit.text or "@" in unit.text]
+    details = [statement.detail for unit in units for statement in unit.statements]
+    if resolver.is_imported("pandas") or any(clue.kind == "variable" for found in details for clue in found.clues):
+        return False
+    return any(scope.is_class and method in scope.names for found in details for scope in found.scopes)
 
 
 @lru_cache(maxsize=16)

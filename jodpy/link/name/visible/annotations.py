@@ -25,8 +25,9 @@ def respelled(kept: KeptCode) -> Iterator[Doubt]:
         name = use.ref.chain[use.links - 1]
         if not use.symbol.is_defined and name not in stdlib.BUILTINS:
             holder = kept.names.holders.get(name)
-            if evaluators and holder and not kept.names.merger.is_ambient(holder):
-                yield doubt_at(use, f"`{min(evaluators)}` would find a name that it does not have")
+            finders = {"dataclass"} if any(name in mark.split(".") for mark in DATACLASS_MARKS) else evaluators
+            if finders and holder and not kept.names.merger.is_ambient(holder):
+                yield doubt_at(use, f"`{min(finders)}` would find a name that it does not have")
         elif kept.names.has(use.symbol) and not use.ref.flags & (DEFERRED | WEAK):
             is_respelled = kept.names.of(use.symbol) != name or use.links > 1
             if is_respelled and readers:

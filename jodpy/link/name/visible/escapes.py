@@ -7,7 +7,17 @@ from itertools import permutations
 
 from jodpy.effects.libraries import is_within
 from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
-from jodpy.link.name.visible.flow import CALLBACK, CLASS, FOREIGN, HOLDS_CLASS, MODULE_NAME, OWN, Flow, StatementFlow
+from jodpy.link.name.visible.flow import (
+    CALLBACK,
+    CLASS,
+    FOREIGN,
+    HEAP,
+    HOLDS_CLASS,
+    MODULE_NAME,
+    OWN,
+    Flow,
+    StatementFlow,
+)
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
@@ -17,7 +27,7 @@ from jodpy.source.model import QUOTED, WEAK, Import
 _TAKES_A_LABEL = {dotted.rpartition(".")[2] for dotted in reflective.TAKES_A_LABEL}
 _PASSES_CLASSES_ON = reflective.TAKES_ITEMS | reflective.HOLDS_CLASSES | reflective.GIVES_CLASSES | {"type"}
 _GIVE_ANNOTATIONS = [
-    *("__annotations__", "__doc__", "type", "annotation"),  # of a definition, a dataclass, a field and a parameter
+    *("__annotations__", "type", "annotation"),  # of a definition, a field and a parameter
     *((name, "result") for name in ("get_type_hints", "get_annotations", "signature")),
 ]
 
@@ -107,20 +117,19 @@ class Escapes:
                 flow.store(place, FOREIGN)
         for text in self._module_names:
             flow.store((MODULE_NAME, text), MODULE_NAME)
-        if self._may_read_class_from_annotation():
+        if (kept.annotation_readers or "typing.get_type_hints" in kept.outside) and self._annotates_with_classes:
             for place in _GIVE_ANNOTATIONS:
                 flow.store(place, CLASS | HOLDS_CLASS | OWN)
-        if "sys.excepthook" in kept.outside:
-            flow.store((CALLBACK, 0), CLASS | OWN)
+        if not reflective.GETS_ERRORS.isdisjoint(kept.outside):
+            flow.store((CALLBACK, 0), CLASS | HOLDS_CLASS | OWN)
         flow.solve()
         if not self._runs_as_main:
             self._add_callers(flow)
         return flow
 
-    def _may_read_class_from_annotation(self) -> bool:
+    @cached_property
+    def _annotates_with_classes(self) -> bool:
         kept = self._kept
-        if not kept.annotation_readers and "typing.get_type_hints" not in kept.outside:
-            return False
         origins = (kept.resolver.origin(use.symbol) for use in kept.all_uses if use.in_annotation)
         return any(isinstance(origin, Symbol) and origin.binders for origin in origins)
 
@@ -142,7 +151,8 @@ class Escapes:
     def _shows_a_class(self, statement: StatementFlow, node: ast.AST) -> bool:
         """The message of an error that nothing can read does not count, since its traceback shows the script anyway."""
         lists_members = isinstance(node, ast.Call) and self._flow.name_of(node.func) in ("dir", "getmembers")
-        if not statement.any_of(self._shown_by(statement, node)) & (OWN if lists_members else CLASS | HOLDS_CLASS):
+        may_show = CLASS | HOLDS_CLASS | (OWN if lists_members or self._flow[HEAP] else 0)
+        if not statement.any_of(self._shown_by(statement, node)) & may_show:
             return False
         is_raised = any(isinstance(outer, ast.Raise) for outer in statement.code.syntax.ancestors(node))
         is_read = not (is_raised and self._runs_as_main) or self._kept.caught
@@ -153,8 +163,12 @@ class Escapes:
         match node:
             case ast.FormattedValue(shown) | ast.BinOp(op=ast.Mod(), right=shown):
                 return [shown]
+            case ast.Raise(ast.Call() as error) if not self._runs_as_main:
+                return arguments_of(error)
             case ast.Attribute(owner, "__dict__"):  # which has `__module__`
                 return [owner]
+            case ast.Attribute(owner, "__doc__") if "dataclasses.dataclass" in self._kept.outside:  # its signature
+                return [owner] if self._annotates_with_classes else []
             case ast.Subscript(owner, key, ast.Load() | ast.Del()) if not statement.is_generic(owner):
                 return [key] if reads_lookup_errors else []
             case ast.Call(callee) if flow.name_of(callee) not in reflective.IGNORES_CLASSES:
@@ -162,7 +176,9 @@ class Escapes:
                 is_stored = name in flow.functions or name in flow.classes or statement.value(callee) & (OWN | CLASS)
                 is_listed = name in _PASSES_CLASSES_ON or (name in reflective.LOOKS_UP and not reads_lookup_errors)
                 makes_text = reflective.MAKES_TEXT.intersection(map(flow.name_of, [callee, *arguments_of(node)]))
-                return arguments_of(node) if makes_text or not (is_stored or is_listed) else []
+                owners = [callee.value] if isinstance(callee, ast.Attribute) else []
+                holders = [owner for owner in owners if statement.value(owner) & HOLDS_CLASS]
+                return [*holders, *arguments_of(node)] if makes_text or not (is_stored or is_listed) else []
         return []
 
     def _gives_away(self, statement: StatementFlow, given: int) -> bool:

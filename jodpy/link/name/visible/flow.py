@@ -2,6 +2,9 @@
 
 The analysis is flow-insensitive and field-based. Each local variable is a place of its own. All the globals and
 attributes of one name share a place, and so do the arguments and the results of all functions of one name.
+
+Aliases are not followed. So once a class is put into an attribute, or into a container that may have another name,
+every instance and container counts as holding one.
 """
 
 import ast
@@ -15,6 +18,7 @@ from jodpy.program.graph import Statement
 from jodpy.program.reflective import (
     GIVES_CLASSES,
     IGNORES_CLASSES,
+    MAKES_A_CONTAINER,
     MAKES_A_TYPE,
     MAKES_TEXT,
     TAKES_A_CLASS,
@@ -27,11 +31,11 @@ from jodpy.source.guards import arguments_of, holds, last_name
 CLASS, HOLDS_CLASS = 1, 2  # a class whose module changes in the script
 FOREIGN, HOLDS_FOREIGN = 4, 8  # something from an unknown library
 OWN = 16  # a stored class, function or instance, or something that holds one
-
 MODULE_NAME = 32  # a string with the name of a stored module, or something that holds one
-_RAISED = "<raised>"
+HEAP, _ANY_FIELD = "<heap>", "<any field>"
 CALLBACK, _CONSTRUCTOR = "<callback>", "__init__"  # the names of all functions that are values, and of all classes
 _MAKES_A_TYPE = {dotted.rpartition(".")[2] for dotted in MAKES_A_TYPE}
+_NEW = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp | ast.Constant
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -58,8 +62,11 @@ class Flow:
         self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
         self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
         self.has_generics = "__class_getitem__" in self.functions or any(map(_is_generic_class, self.nodes))
-        self.variables = {last_name(node) for node in self.nodes if isinstance(getattr(node, "ctx", 0), ast.Store)}
-        self.variables.update(node.arg for node in self.nodes if isinstance(node, ast.arg))
+        targets = [(statement, node) for statement in self.statements for node in statement.targets]
+        parameters = {node.arg for node in self.nodes if isinstance(node, ast.arg)}
+        self.variables = parameters.union(last_name(node) for _, node in targets)
+        self.fields = {last_name(node) for statement, node in targets if statement.is_field(node)} | self.functions
+        self.aliased = parameters.union(last_name(node) for statement, node in targets if not statement.is_new(node))
         self._values: dict[Hashable, int] = {}
         self._readers: dict[Hashable, set[StatementFlow]] = defaultdict(set)
         self._pending = set(self.statements)
@@ -92,6 +99,18 @@ class StatementFlow:
         self._flow, self.code, self._is_moved, self._is_handed_on = flow, code, is_moved, is_handed_on
         self._parents, self._globals = code.syntax.parents, {ref.chain[0] for ref in code.detail.refs}
         self.nodes = [code.syntax.root, *self._parents]
+        self.targets = [node for node in self.nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
+
+    def is_field(self, target: ast.AST) -> bool:
+        """Whether it can be read as an attribute, of an object or of a module."""
+        return not isinstance(self._place(target), tuple) or bool(self._class_around(self._parents[target]))
+
+    def is_new(self, target: ast.AST) -> bool:
+        """Whether it is assigned a container that has no other name."""
+        match self._parents[target]:
+            case ast.Assign([_], value) | ast.AnnAssign(value=value):
+                return isinstance(value, _NEW) or last_name(getattr(value, "func", None)) in MAKES_A_CONTAINER
+        return False
 
     # ---- what an expression may give ----
 
@@ -106,9 +125,13 @@ class StatementFlow:
                 return flow[self._place(node)] | flow[flow.aliases.get(name)]
             case ast.Attribute(attr=name) if name in GIVES_CLASSES:
                 return OWN | (CLASS if name == "__class__" else HOLDS_CLASS)
+            case ast.Attribute(attr="__name__" | "__qualname__"):
+                return 0
             case ast.Attribute(owner, name):
-                member = OWN if last_name(owner) in flow.subclasses else 0  # of an enum
-                return flow[name] | member | self.value(owner) & FOREIGN
+                member, held = OWN if last_name(owner) in flow.subclasses else 0, self.value(owner)  # of an enum
+                is_stored = name in flow.fields or name in flow.classes
+                unlisted = 0 if is_stored else item_of(held & HOLDS_CLASS | flow[HEAP])
+                return flow[name] | flow[_ANY_FIELD] | member | unlisted | held & FOREIGN
             case ast.Subscript(ast.Name() | ast.Attribute() as owner, key) if self.is_generic(owner):
                 return holder_of(self.any_of([owner, key])) | item_of(self.value(owner))
             case ast.Subscript(owner) | ast.Starred(owner):
@@ -122,9 +145,9 @@ class StatementFlow:
             case ast.BoolOp() | ast.BinOp() | ast.UnaryOp() | ast.NamedExpr() | ast.Await():
                 return self.any_of(ast.iter_child_nodes(node))
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
-                return holder_of(self.any_of(ast.iter_child_nodes(node)))
+                return holder_of(self.any_of(ast.iter_child_nodes(node))) | flow[HEAP]
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                return holder_of(self.any_of(ast.iter_child_nodes(node)))
+                return holder_of(self.any_of(ast.iter_child_nodes(node))) | flow[HEAP]
         return 0
 
     def is_generic(self, node: ast.expr) -> bool:
@@ -153,7 +176,7 @@ class StatementFlow:
             receiver, callee = 0, self.value(call.func)
         result = reduce(or_, (flow[called, "result"] for called in self._names_called(call, callee)))
         if name in flow.classes or callee & CLASS:
-            return OWN | callee & FOREIGN | holder_of(self.any_of(arguments_of(call))) & HOLDS_CLASS
+            return OWN | callee & FOREIGN
         if name in flow.functions and not hasattr(dict, name):
             return result | callee & FOREIGN
         if name in IGNORES_CLASSES or name in MAKES_TEXT:
@@ -161,7 +184,7 @@ class StatementFlow:
         options = (keyword.value for keyword in call.keywords if keyword.arg != "key")  # which only orders
         first, others = self.any_of(call.args[:1]), self.any_of([*call.args[1:], *options])
         held = others if name in TAKES_ITEMS else others | first & CLASS
-        return result | callee & FOREIGN | item_of(receiver | first) | holder_of(held)
+        return result | callee & FOREIGN | item_of(receiver | first | flow[HEAP]) | holder_of(held)
 
     def _gives_classes(self, argument: ast.expr) -> bool:
         """As in `map(type, rows)` and `getattr(row, "__class__")`."""
@@ -192,10 +215,12 @@ class StatementFlow:
                     self._assign(target, item_of(self.value(items)))
                 case ast.withitem(manager, ast.expr() as target):
                     self._assign(target, item_of(self.value(manager)) | self._flow["__enter__", "result"])
-                case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
-                    self._bind(name, OWN | self._flow[_RAISED])
-                case ast.Raise(error) | ast.Assert(msg=error):
-                    self._flow.store(_RAISED, self.value(error) & HOLDS_CLASS)
+                case ast.ExceptHandler(name=str(name)):
+                    self._bind(name, OWN)
+                case ast.Match(subject, cases):
+                    patterns = (part for case in cases for part in ast.walk(case.pattern))
+                    for name in filter(None, (getattr(part, "name", "") for part in patterns)):
+                        self._bind(name, self.value(subject) | item_of(self.value(subject) | self._flow[HEAP]))
                 case ast.Return(result) | ast.Yield(result) | ast.YieldFrom(result) | ast.Lambda(body=result):
                     self._give_back(node, self.value(result))
                 case ast.Call():
@@ -211,15 +236,28 @@ class StatementFlow:
     def _assign(self, target: ast.AST, value: int) -> None:
         match target:
             case ast.Subscript(owner, key):
-                self._assign(owner, holder_of(value | self.value(key)))
+                self._put_into(owner, value | self.value(key))
             case ast.Tuple(parts) | ast.List(parts):
                 for part in parts:
                     self._assign(part.value if isinstance(part, ast.Starred) else part, item_of(value))
             case ast.Name(name) if self._class_around(self._parents[target]):
-                self._flow.store(name, value)
+                self._set_field(name, value)
                 self._bind(name, value)
-            case ast.Name() | ast.Attribute():
-                self._flow.store(self._place(target), value)
+            case ast.Name(name):
+                self._bind(name, value)
+            case ast.Attribute(attr=name):
+                self._set_field(name, value)
+
+    def _set_field(self, name: str, value: int) -> None:
+        self._flow.store(name, value)
+        self._flow.store(HEAP, holder_of(value) & HOLDS_CLASS)
+
+    def _put_into(self, container: ast.expr, value: int) -> None:
+        if isinstance(container, ast.Name) and container.id not in self._flow.aliased:
+            self._bind(container.id, holder_of(value))
+        else:
+            self._assign(container, holder_of(value))
+            self._flow.store(HEAP, holder_of(value) & HOLDS_CLASS)
 
     def _give_arguments(self, call: ast.Call) -> None:
         flow, given = self._flow, self.any_of(arguments_of(call))
@@ -238,8 +276,19 @@ class StatementFlow:
             if isinstance(argument, ast.Lambda) or last_name(argument) in flow.functions:
                 others = self.any_of(other for other in arguments_of(call) if other is not argument)
                 flow.store((flow.name_of(argument), "spread"), item_of(others))
-        if isinstance(call.func, ast.Attribute) and call.func.attr in mutating_methods():
-            self._assign(call.func.value, holder_of(given))
+        self._keep_arguments(call, given)
+
+    def _keep_arguments(self, call: ast.Call, given: int) -> None:
+        """Where a call leaves what it is given."""
+        name = self._flow.name_of(call.func)
+        if isinstance(call.func, ast.Attribute) and name in mutating_methods():
+            self._put_into(call.func.value, given)
+        elif name in ("setattr", "__setattr__"):
+            self._set_field(_ANY_FIELD, self.any_of(call.args[-1:]))
+        elif name == "register":  # of `singledispatch`
+            self._flow.store("registry", holder_of(given))
+        elif _CONSTRUCTOR in self._names_called(call, self.value(call.func)):
+            self._flow.store(HEAP, holder_of(given) & HOLDS_CLASS)
 
     def _given(self, names: list[str], position: int | None, parameter: str) -> int:
         keys = (position, f"{parameter}=", "spread")
