@@ -3,10 +3,10 @@
 A case has `files`, and either `roots` with a `probe` that uses them, or `main` with `args`.
 The script must print what the sources print, unless `differs` says why not; `prints` states it.
 It must hold none of `absent` and all of `present`. With `must_refuse`, the build must be refused
-in those words. With `asks` it is too, and is then repeated with each `--include` and `--external` that it suggests;
+in those words. With `asks` it is too, and is then repeated with each `--include` that it suggests;
 with `may_ask`, it need not be refused. `carries` names the packages that are carried, and `options` holds more
 arguments for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages
-it needs. `executable` names the files that may be run.
+it needs. `executable` names the files that may be run. The notes of the build must hold each of `notes`.
 """
 
 import re
@@ -53,9 +53,7 @@ def answered(case, names, main):
         assert "may_ask" in case
         return case
     assert all(word in question for word in case.get("asks", ())), question
-    options = {"include": re.findall(r"--include '(.*?)'", question)}
-    options["external"] = re.findall(r"--external ([\w.]+)", question)
-    return case | {"may_carry": True, "options": options}
+    return case | {"may_carry": True, "options": {"include": re.findall(r"--include '(.*?)'", question)}}
 
 
 def check(case, minimized_too=False):
@@ -81,6 +79,7 @@ def check(case, minimized_too=False):
     assert "must_refuse" not in case, text
     carried = sorted(note.split()[0] for note in built.notes if " is carried whole" in note)
     assert case.get("may_carry", "carries" not in case) or carried == sorted(case.get("carries", [])), built.notes
+    assert all(word in "\n".join(built.notes) for word in case.get("notes", ())), built.notes
     expected = case["prints"] if "prints" in case else original_output(case)
     assert expected, "the probe prints nothing"
     assert script_output(case, text) == expected, text

@@ -43,11 +43,12 @@ class Partition:
         questions = [question for script in scripts for question in self._questions[script]]
         reflections = [*self.attempt.selection.reflections, *self.carried.reflections]
         missed = [*isolated_children(self.carried), *ignored_modules(self.carried, reflections, files.data_paths)]
+        notes = [*self.carried.notes, *passed_over(self.carried), *files.notes, *data.notes]
         return self._with_file_names(names, data, files), Shipment(
             contents,
             files.held,
-            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *missed, *passed_over(self.carried)],
-            [*self._notes(), *self._notes_on_names(), *self.carried.notes, *files.notes, *data.notes],
+            [*questions, *self.carried.refusals, *data.refusals, *files.refusals, *missed],
+            [*self._notes(), *self._notes_on_names(), *notes],
             list(self.carried.outside_imports),
             files.data_paths,
             files.needs_script_variable,

@@ -229,15 +229,13 @@ def test_a_stored_library_that_a_string_names_travels_for_a_library_that_imports
     assert output_of(script) == "['lists']\n"
 
 
-def test_a_path_in_an_attribute_is_asked_about(write):
+def test_a_path_in_an_attribute_takes_its_packages_data_along(write):
     steps = "".join(f"def step{n}(a):\n    a.path = a.path / 'x{n}'\n    return a.path\n" for n in range(60))
     job = "from pathlib import Path\nclass A: path = Path(__file__).with_name('data')\n" + steps
     job += f"def run(): return [{', '.join(f'step{n}' for n in range(60))}], (A.path / 'a.txt').read_text()\n"
     jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": job, "pkg/data/a.txt": "7"}))
 
-    with pytest.raises(Refusal, match="--include 'src/pkg/data'"):
-        jodpy.mls("run")
-    assert "data travels in the script: pkg/data/a.txt" in jodpy.mls("run", include=["src/pkg/data"]).notes
+    assert "data travels in the script: pkg/data/a.txt" in jodpy.mls("run").notes
 
 
 @pytest.mark.parametrize(

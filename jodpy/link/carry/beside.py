@@ -23,7 +23,7 @@ def fits(trace: Trace, use: PathUse) -> bool:
             return True
         case Mode.CLIMB:  # unless the job reads its own output there
             is_output = any(other.mode is Mode.WRITE and may_overlap(other.path, use.path) for other in trace.uses)
-            return is_output or not trace.may_read(use)
+            return is_output or all(trace.is_unlikely(use, file) for file in trace.may_read(use))
         case Mode.NAME:
             return is_own_file or not trace.holds_code(use.path)
         case Mode.SEARCH if not trace.files_at(use.path):

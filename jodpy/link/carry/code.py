@@ -1,16 +1,18 @@
 """Questions about the expressions in all the code that may run: what they name, and which text they give."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
-from jodpy.link.carry.operations import PLAIN_DECORATORS
+from jodpy.link.carry.operations import FUNCTIONS, METHODS, NO_WRITERS, PLAIN_DECORATORS
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.program import Program
 from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.reflective import DATACLASS_MARKS
 from jodpy.program.resolve import Resolver
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import LOCAL, STORE, WEAK
@@ -22,6 +24,9 @@ SCOPE = Function | ast.Lambda | ast.ClassDef
 MARK = "\1"  # stands for one expression in a longer text
 COMPUTED = "\2"  # stands for text that the code does not spell
 _MOST_STEPS, _MOST_TEXTS = 5, 64  # in working out what a name holds
+_WRITING = ("write", "either", "copy", "mkdir")
+_WRITING_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
+_CONSTANTS = {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/", "os.path.sep": "/", "os.curdir": "."}
 
 
 class Site(NamedTuple):
@@ -53,6 +58,22 @@ class Site(NamedTuple):
         return [self.at(node) for node in (*loads, *extended) if dotted and dotted_name(node) == dotted]
 
     @property
+    def is_replaced(self) -> bool:
+        """Whether it is a target whose old value is not read."""
+        is_load = isinstance(getattr(self.node, "ctx", ast.Load()), ast.Load)
+        return not is_load and not isinstance(self.parent.node, ast.AugAssign)
+
+    @property
+    def is_in_annotation(self) -> bool:
+        around = [self.node, *self.statement.syntax.ancestors(self.node)]
+        return any(getattr(node, field, None) in around for node in around for field in ("annotation", "returns"))
+
+    @property
+    def first_parameter(self) -> str:
+        assert isinstance(self.node, Function)
+        return next((parameter.arg for parameter in (*self.node.args.posonlyargs, *self.node.args.args)), "")
+
+    @property
     def sees_locals(self) -> bool:
         """Whether code in it may read a local without naming it."""
         for node in ast.walk(self.node):
@@ -66,9 +87,23 @@ class Site(NamedTuple):
     @property
     def only_binding(self) -> "Site | None":
         """The parameter or target that gives this local name its value, if no other could."""
-        name, scope = getattr(self.node, "id", None), self.enclosing(Function)
-        found = [self.at(node) for node in ast.walk(scope) if name in _names_bound(node)] if name and scope else []
-        return found[0] if len(found) == 1 and found[0].enclosing(SCOPE) is scope else None
+        name, scope = getattr(self.node, "id", None), self.enclosing(Function) or self.statement.syntax.root
+        found = [self.at(node) for node in ast.walk(scope) if name and name in _names_bound(node)]
+        if len(found) != 1 or found[0].enclosing(SCOPE) is not self.enclosing(Function):
+            return None
+        if isinstance(found[0].parent.node, ast.comprehension):
+            return found[0] if found[0].parent.parent.node in self.statement.syntax.ancestors(self.node) else None
+        return found[0] if self.enclosing(Function) else None
+
+    def runs_before(self, target: "Site") -> bool:
+        """Whether this read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
+        assignment, scope = target.parent, target.enclosing(SCOPE)
+        is_repeated = target.enclosing(ast.For | ast.AsyncFor | ast.While)
+        if is_repeated or not isinstance(assignment.node, ast.Assign | ast.AugAssign):
+            return False
+        outlives_call = scope and any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(scope))
+        is_in_order = self.statement.unit is target.statement.unit and self.enclosing(SCOPE | ast.GeneratorExp) is scope
+        return is_in_order and not outlives_call and self.span[1] <= assignment.span[1]
 
 
 def whole(statement: Statement) -> Site:
@@ -167,30 +202,59 @@ class Code:
         names = (getattr(site.node, "name", "") for site in self.sites(Function, name))
         return name in self._assigned_attributes or name in names
 
-    # ---- functions ----
+    # ---- functions and classes ----
 
-    def is_plain_function(self, site: Site) -> bool:
-        """Whether a call of its name runs its body with the same arguments, and gives its result."""
-        if not isinstance(site.node, ast.FunctionDef):
+    def decorators(self, site: Site) -> set[str]:
+        """Their outside names. That of any other is empty."""
+        nodes = getattr(site.node, "decorator_list", ())
+        return {self.outside(site.at(node.func if isinstance(node, ast.Call) else node)) for node in nodes}
+
+    def is_plain_class(self, site: Site) -> bool:
+        """Whether all the code that its instances run stands in its own body."""
+        node, symbol = site.node, self.global_bound(site)
+        if not (isinstance(node, ast.ClassDef) and symbol) or node.bases or node.keywords:
             return False
-        decorators = (node.func if isinstance(node, ast.Call) else node for node in site.node.decorator_list)
-        return all(self.outside(site.at(node)) in PLAIN_DECORATORS for node in decorators)
+        is_inherited = any(isinstance(read.parent.node, ast.ClassDef) for read in self.reads_of(symbol))
+        return not is_inherited and self.decorators(site) <= PLAIN_DECORATORS
+
+    def class_of(self, site: Site) -> Site | None:
+        """The plain class of `self`, or of what a call of that class gives."""
+        home, method = None, site.at(site.enclosing(Function))
+        if isinstance(site.node, ast.Call):
+            home = self._definition(site.at(site.node.func))
+        elif isinstance(site.node, ast.Name) and method.node and site.node.id == method.first_parameter:
+            home = method.parent if self.decorators(method) <= PLAIN_DECORATORS else None
+        return home if home and self.is_plain_class(home) else None
 
     def receiver(self, call: Site, argument: ast.AST) -> tuple[Site, str] | None:
-        """The stored function that surely gets an argument, with the name of that parameter."""
+        """The stored function or dataclass that surely gets an argument, with the name of that parameter or field."""
         assert isinstance(call.node, ast.Call)
-        binder = self.only_binder(call.at(call.node.func))
-        if not (binder and self.is_plain_function(found := whole(binder))):
+        callee = call.at(call.node.func)
+        found, skipped = self._definition(callee), 0
+        if isinstance(callee.node, ast.Attribute) and (home := self.class_of(call.at(callee.node.value))):
+            found, skipped = _method(home, callee.node.attr), 1
+        elif found and isinstance(found.node, ast.ClassDef) and (method := _method(found, "__init__")):
+            found, skipped = (method if self.is_plain_class(found) else None), 1
+        if not found or not self.decorators(found) <= PLAIN_DECORATORS:
             return None
-        assert isinstance(found.node, ast.FunctionDef)
-        listed = found.node.args
-        if isinstance(argument, ast.keyword):
+        if isinstance(found.node, Function):
+            listed = found.node.args
+            names = [parameter.arg for parameter in (*listed.posonlyargs, *listed.args)][skipped:]
             keywords = [parameter.arg for parameter in (*listed.args, *listed.kwonlyargs)]
+        else:
+            fields = (node.target for node in getattr(found.node, "body", ()) if isinstance(node, ast.AnnAssign))
+            mentioned = set(map(self.resolver.outside_name, self.resolver.uses(found.statement)))
+            keywords = [dotted_name(field) for field in fields] if mentioned.isdisjoint(DATACLASS_MARKS) else []
+            names = [] if "dataclasses.field" in mentioned else keywords  # which may change their order
+        if isinstance(argument, ast.keyword):
             return (found, argument.arg) if argument.arg in keywords else None
-        names = [parameter.arg for parameter in (*listed.posonlyargs, *listed.args)]
         before = call.node.args[: call.node.args.index(argument)]  # type: ignore[arg-type]
         is_sure = len(before) < len(names) and not any(isinstance(given, ast.Starred) for given in before)
         return (found, names[len(before)]) if is_sure else None
+
+    def _definition(self, site: Site) -> Site | None:
+        binder = self.only_binder(site)
+        return whole(binder) if binder and isinstance(binder.syntax.root, Function | ast.ClassDef) else None
 
     # ---- text ----
 
@@ -211,18 +275,30 @@ class Code:
 
     def _held(self, name: Site, seen: Collection[Site]) -> list[str]:
         """The strings that a name may hold. None are returned unless all its values are in sight."""
+        if text := _CONSTANTS.get(self.outside(name)):
+            return [text]
         values: Sequence[Site] = []
         match (binding := name.only_binding) and binding.parent.node:
             case ast.arguments() if binding:
                 values = self._arguments_for(binding)
             case ast.Assign(targets=[_], value=value):
                 values = [name.at(value)]
+            case ast.For(iter=ast.Tuple(items) | ast.List(items)) | ast.comprehension(iter=ast.Tuple(items)):
+                values = list(map(name.at, items))
+            case ast.For(iter=items) | ast.comprehension(iter=items) if self._is_listing(name.at(items)):
+                return ["*"]
             case None if (binder := self.only_binder(name)) and len(binder.part.binds) == 1:
                 values = [Site(binder, assigned)] if (assigned := binder.assigned_value()) else []
         if len(seen) > _MOST_STEPS or len(values) > _MOST_TEXTS:
             return []
         texts = [text for value in values for text in self.texts(value, seen=seen)]
         return texts if len(texts) <= _MOST_TEXTS else []
+
+    def _is_listing(self, site: Site) -> bool:
+        if not isinstance(site.node, ast.Call) or not site.node.args:
+            return False
+        called = self.outside(site.at(site.node.func))
+        return called == "os.listdir" or (called == "builtins.sorted" and self._is_listing(site.at(site.node.args[0])))
 
     def _arguments_for(self, parameter: Site) -> list[Site]:
         """What each call gives a parameter, if the function is only ever called by its name, and always with it."""
@@ -237,6 +313,36 @@ class Code:
                 return []
             values.append(read.at(found[0].value if isinstance(found[0], ast.keyword) else found[0]))
         return values
+
+    # ---- the code as a whole ----
+
+    @cached_property
+    def _strings(self) -> frozenset[str]:
+        return frozenset(text for statement in self.statements for _, text in statement.syntax.strings())
+
+    @cached_property
+    def file_names(self) -> frozenset[str]:
+        """The names of files and folders in those of its strings that may be relative paths."""
+        return frozenset(name for text in self._strings if not text.startswith("/") for name in text.split("/"))
+
+    @cached_property
+    def may_write(self) -> bool:
+        """False only for code that uses nothing but what is listed as writing no file."""
+        uses = (use for statement in self.statements for use in self.resolver.uses(statement))
+        names = set(filter(None, map(self.resolver.outside_name, uses)))
+        return (
+            any(
+                FUNCTIONS.get(name) in _WRITING if name in FUNCTIONS else not name.startswith(NO_WRITERS)
+                for name in names
+            )
+            or any(self.attributes(name) for name, role in METHODS.items() if role in _WRITING)
+            or any(_WRITING_MODE.fullmatch(re.split("[:|]", text)[0]) for text in self._strings)
+        )
+
+
+def _method(home: Site, name: str) -> Site | None:
+    found = [node for node in getattr(home.node, "body", ()) if isinstance(node, Function) and node.name == name]
+    return home.at(found[0]) if len(found) == 1 else None
 
 
 def _names_bound(node: ast.AST) -> list[object]:

@@ -22,7 +22,7 @@ from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import OPEN_ENDED, READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import File, Root, may_overlap
+from jodpy.link.carry.roots import File, Root, may_overlap, paperwork_around
 from jodpy.link.carry.starts import traces_of
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.link.plan import Plan
@@ -56,6 +56,7 @@ class Data:
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = defaultdict(dict)  # what travels for a `__file__` or an option
         self.sources_read: dict[tuple[Root, str], str] = {}  # the modules whose text is read, and where
+        self.sources_in_reach: dict[tuple[Root, str], str] = {}  # those that a name which could be any may lead to
         self.climbs: dict[Root, int] = {}  # for a root that code may list or leave: how many folders above it matter
         self.folders_beside: dict[str, None] = {}  # the job writes into these, which exist beside its sources
         self.metadata: list[Carried] = []
@@ -63,6 +64,7 @@ class Data:
         self.notes: dict[str, None] = {}
         self._included: dict[Root, set[str]] = defaultdict(set)  # the places of the files that `--include` names
         self._outputs: list[tuple[Root, PathUse]] = []  # the paths beside the built file that the job may write
+        self._unlikely: dict[str, str] = {}  # what stays behind unasked, each with a place that could read it
 
     def decide(self, reflections: Sequence[Reflection]) -> None:
         self.metadata = own_metadata(self.plan, self.carried, [*self.carried.own_units(), *self.carried.loader.loaded])
@@ -78,6 +80,7 @@ class Data:
                 self._take(trace, use)
         questions = [question for trace in unpacked if (question := self._unpack(trace))]
         self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried)
+        self._note_unlikely()
 
     def _include(self, traces: Sequence[Trace]) -> None:
         """A file goes with each import root whose code may read it, or else with the nearest."""
@@ -130,6 +133,8 @@ class Data:
             self._note_files_to_copy(trace)
             self._start_beside(trace)
         elif is_entry and all(beside.fits(trace, use) for use in trace.uses):
+            for use in (use for use in trace.uses if use.mode is Mode.CLIMB):
+                self._likely(trace, use, trace.may_read(use))
             self._start_beside(trace)
         else:
             return False
@@ -190,7 +195,8 @@ class Data:
         found = [file for file in root.found_at(use.path) if file.place in places]
         self._add(root, map(_with_outputs, found))
         if code := [file for file in found if file.is_code]:
-            self.sources_read |= {(root, file.place): use.place for file in code if use.mode is Mode.READ}
+            readers = self.sources_in_reach if trace.is_around_code(use.path) and "*" in use.path else self.sources_read
+            readers |= {(root, file.place): use.place for file in code if use.mode is Mode.READ}
             is_named = use.path.endswith(".py")
             self._carry_code(trace, use, [file for file in code if is_named or not trace.package_around(file.place)])
 
@@ -202,8 +208,10 @@ class Data:
         self.carried.add(Doubt(reason, use.place, units or [trace.unit], source, bool(units)), self.carried.resolver)
 
     def _loose_files(self, trace: Trace, use: PathUse) -> list[File]:
-        """Outside the package, what is known to belong to the job: a stored module and the group's texts."""
+        """Outside the package, what is known to belong to the job: a stored module, templates and the group's texts."""
         root, module = trace.root, trace.root.file(use.path)
+        if use.mode is Mode.SERVE:
+            return root.contents(use.path)
         if module and module.stored and module.is_code:
             return [module]
         links = (found.dictionary.file_link("text", found.name) for found in self.plan.texts)
@@ -235,13 +243,25 @@ class Data:
             self.climbs[trace.root] = max(self.climbs.get(trace.root, 0), use.path.split("/").count("..") + is_named)
 
     def _missing(self, trace: Trace, use: PathUse) -> list[File]:
-        """The files that it may read, and that do not travel."""
+        """The files that it may read, and that do not travel, less those that are only worth a note."""
         found = [file for file in trace.may_read(use) if file.place not in self.files[trace.root]]
         whole = (package.name.replace(".", "/") for package in self.carried.with_data if found)
         travelling = {file.place for folder in whole for file in trace.root.data(folder)}
         if found and use.mode in OPEN_ENDED:
             travelling |= {unit.module.source.file for unit in self.carried.own_units() if unit.module}
-        return [file for file in found if file.place not in travelling]
+        return self._likely(trace, use, [file for file in found if file.place not in travelling])
+
+    def _likely(self, trace: Trace, use: PathUse, files: Sequence[File]) -> list[File]:
+        """Sets the others aside for a note."""
+        unlikely = {file.place for file in files if trace.is_unlikely(use, file)}
+        self._unlikely |= {trace.root.shown(paperwork_around(place)): use.place for place in unlikely}
+        return [file for file in files if file.place not in unlikely]
+
+    def _note_unlikely(self) -> None:
+        left = sorted(self._unlikely, key=lambda path: (path.startswith("."), path))
+        if left and not self.plan.in_place:
+            advice = f"if {self._unlikely[left[0]]} reads there, build with `--include`"
+            self.notes[f"left behind, because no code names them: {first_few(left, 8)}; {advice}"] = None
 
     def _is_settled(self, trace: Trace, use: PathUse, missing: Sequence[File]) -> bool:
         if trace.found.what in OF_THE_PROGRAM:

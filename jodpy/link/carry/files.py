@@ -165,10 +165,11 @@ class Files:
     def _may_change(self, module: Module) -> bool:
         """Not if the job reads its text, as it does a template's. `--include` says that the job never runs it."""
         root, place = self.carried.roots.of(module), module.source.file
-        reader, file = self.data.sources_read.get((root, place)), root.file(place)
+        is_run = module in {self.data.plan.main, *self._by_name, *self.carried.imported}
+        readers = self.data.sources_read if is_run else self.data.sources_in_reach | self.data.sources_read
+        reader, file = readers.get((root, place)), root.file(place)
         if not (reader and file) or module.source.is_notebook or self.data.plan.in_place:
             return True
-        is_run = module in {self.data.plan.main, *self._by_name, *self.carried.imported}
         if is_run or not is_named(self.data.plan, file):
             include = f"If the job never runs that file, build with `--include {root.shown(place)!r}`."
             remedy = "Have the job read a copy with another ending, or use `--beside`." if is_run else include

@@ -1,4 +1,4 @@
-"""Refuses the imports, by a computed name or in a child process, that would miss a module in the built file."""
+"""Finds the imports, by a computed name or in a child process, that would miss a module in the built file."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -26,15 +26,14 @@ def isolated_children(carried: CarriedSet) -> Iterator[Refusal]:
             yield statement.refusal(cause, f"Leave that option out. {waiver}")
 
 
-def passed_over(carried: CarriedSet) -> Iterator[Refusal]:
-    """Tests bring their data and their libraries, so an import that could mean one does not take them unasked."""
+def passed_over(carried: CarriedSet) -> Iterator[str]:
+    """A note. Tests bring their data and their libraries, so an import that could mean one does not take them."""
     units = (unit for unit in carried.passed_over if unit.module and not unit.module.source.is_notebook)
     left = (unit for unit in units if not (carried.holds(unit) or carried.loader.finder.is_external(unit.name, "")))
     in_use = {package.name.partition(".")[0] for package in carried.packages}
     if names := sorted({unit.name if (top := unit.name.partition(".")[0]) in in_use else top for unit in left}):
-        options = " ".join(f"--external {name}" for name in names)
-        remedy = f"If the job never imports that, build with `{options}`. Name what it does import with `--carry`."
-        yield Refusal(f"this may import any module, even {first_few(names)}", remedy, carried.computed_import)
+        advice = "if the job imports that, name it with `--carry`"
+        yield f"the import at {carried.computed_import} will not find {first_few(names)}; {advice}"
 
 
 def ignored_modules(

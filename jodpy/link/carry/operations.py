@@ -14,6 +14,7 @@ class Mode(Enum):
     FIND = "is looked for"
     LIST = "is listed"  # so the files must be there, whatever they hold
     READ = "is read"
+    SERVE = "is served"  # as a web application's templates are, which belong to it wherever they lie
     IMPORT = "is put on the import path"
     WRITE = "is written"
     EITHER = "may be read or written"
@@ -23,7 +24,7 @@ class Mode(Enum):
     ESCAPE = "is passed on"  # to code that is not followed
 
 
-READING = (Mode.FIND, Mode.LIST, Mode.READ)
+READING = (Mode.FIND, Mode.LIST, Mode.READ, Mode.SERVE)
 OPEN_ENDED = (Mode.CLIMB, Mode.SEARCH, Mode.ESCAPE)  # these may lead to other files than the path's own
 
 
@@ -44,6 +45,8 @@ PURE_METHODS = frozenset("joinpath with_name with_stem with_suffix".split())
 FUNCTIONS = _table(
     same="builtins.str os.fspath os.path.normcase os.path.expanduser importlib.resources.as_file",
     collect="builtins.sorted builtins.list builtins.tuple builtins.set builtins.reversed builtins.iter",
+    pick="builtins.next builtins.max builtins.min",
+    default="os.getenv os.environ.get",
     name="logging.getLogger",
     show="""builtins.print builtins.len builtins.bool builtins.isinstance sys.exit sys.stdout.write sys.stderr.write
         warnings.warn argparse.ArgumentParser optparse.OptionParser click.echo click.secho click.version_option
@@ -58,7 +61,9 @@ FUNCTIONS = _table(
         xml.etree.ElementTree.parse openpyxl.load_workbook numpy.load numpy.loadtxt joblib.load pandas.read_csv
         pandas.read_excel pandas.read_json pandas.read_parquet pandas.read_pickle pandas.read_table""",
     scan="polars.read_csv polars.scan_csv polars.read_parquet polars.scan_parquet",
-    time="os.path.getmtime os.path.getctime os.stat",
+    time="os.path.getmtime os.path.getctime",
+    stat="os.stat",
+    walk="os.walk",
     matches="glob.glob glob.iglob",
     copy="shutil.copy shutil.copy2 shutil.copyfile shutil.copytree",
     mkdir="os.mkdir os.makedirs",
@@ -71,11 +76,12 @@ FUNCTIONS = _table(
 METHODS = _table(
     same="absolute expanduser as_posix",
     resolve="resolve",
+    format="format",
     name="endswith",
     open="open",
     find="exists is_file is_dir",
     read="read_text read_bytes",
-    time="stat",
+    stat="stat",
     iterdir="iterdir",
     glob="glob",
     rglob="rglob",
@@ -92,11 +98,26 @@ LIBRARY_METHODS = _table(
     write="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
         sink_csv sink_parquet savefig""",
 )
+# These modules write no file, except by the functions and methods above.
+NO_WRITERS = tuple(
+    f"{module}."
+    for module in """abc ast base64 builtins collections configparser contextlib copy csv dataclasses datetime decimal
+    enum functools gettext hashlib importlib inspect itertools json math operator os.environ os.path pathlib pkgutil re
+    string struct sys textwrap time tomllib types typing __future__""".split()
+)
 # What these decorate is called with the same arguments, and its result is handed back.
-PLAIN_DECORATORS = ("functools.cache", "functools.lru_cache")
+PLAIN_DECORATORS = frozenset(
+    """functools.cache functools.lru_cache functools.cached_property builtins.property builtins.classmethod
+    dataclasses.dataclass""".split()
+)
+PROPERTIES = frozenset({"builtins.property", "functools.cached_property"})
 
-# These read files beside the module that they are given.
-WEB_APPLICATIONS = ("flask.Flask", "flask.Blueprint", "quart.Quart", "quart.Blueprint", "jinja2.PackageLoader")
+# These read folders beside the module that they are given. Each keyword that names one, with its default.
+WEB_FOLDERS = {
+    **dict.fromkeys(["flask.Flask", "quart.Quart"], (("template_folder", "templates"), ("static_folder", "static"))),
+    **dict.fromkeys(["flask.Blueprint", "quart.Blueprint"], (("template_folder", ""), ("static_folder", ""))),
+    "jinja2.PackageLoader": (("package_path", "templates"),),
+}
 # The attributes in which such an application keeps a folder, and where that is by default.
 WEB_ATTRIBUTES = {"root_path": "", "static_folder": "static", "instance_path": "../instance"}
 # These look for settings beside their caller's file.

@@ -130,7 +130,9 @@ class CarriedSet:
                 self._add_neighbours(self.loader.unit(source.module), doubt)
         reach &= Reach.NAMED | Reach.REQUIRED if doubt.is_import else Reach.NAMED
         for unit in filter(can_carry, units):
-            self.carry(self.twin(unit, finder), doubt, reach)
+            # A name that is known in part, such as f"formats.{kind}", needs the imports of no test that it matches.
+            is_unlikely = doubt.is_import and units[1:] and _is_test(unit.module)
+            self.carry(self.twin(unit, finder), doubt, Reach(0) if is_unlikely else reach)
             for named in (*finder.loader.packages_of(unit), unit) if doubt.is_import else ():
                 if source and named in finder.loader.short_names:  # as a module in a folder on `sys.path` has
                     self.note_import(source, [named], finder)
@@ -310,6 +312,8 @@ class CarriedSet:
         refusals = []
         if units := self._imported(unit, found):
             doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
+            if reach is not Reach.SURE and _is_test(units[-1].module):  # as a benchmark inside the package does
+                reach = Reach(0)
             for imported in (imported for imported in units if imported.module or imported is units[-1]):
                 self.carry(imported, doubt, reach & Reach.NAMED if found.flags & GUARDED else reach)
             self.imported.update(imported.module for imported in units)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -54,9 +54,11 @@ class File(NamedTuple):
     def is_empty(self) -> bool:
         return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
 
-    @property
-    def is_about_project(self) -> bool:
-        return self.is_code or any(map(_PAPERWORK.fullmatch, self.place.split("/")))
+    def is_about_project(self, named: Collection[str] = ()) -> bool:
+        """Whether it is paperwork or a source file, and not one that these names spell."""
+        names = self.place.split("/")
+        telling = [*filter(_PAPERWORK.fullmatch, names)] or (names[-1:] if self.is_code else [])
+        return any(name not in named for name in telling)
 
     def read(self) -> bytes:
         if self.is_folder:
@@ -204,6 +206,12 @@ class Roots:
 def covers(path: str, place: str) -> bool:
     """Whether a glob matches a place, or a folder that it is in."""
     return not place.startswith("../") if path == "." else bool(_compiled(path).fullmatch(place))
+
+
+def paperwork_around(place: str) -> str:
+    """The folder such as `docs` that a file is in, or else the file."""
+    names = place.split("/")
+    return "/".join(names[: next((at + 1 for at, name in enumerate(names) if _PAPERWORK.fullmatch(name)), None)])
 
 
 def may_overlap(one: str, other: str) -> bool:

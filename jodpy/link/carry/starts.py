@@ -7,7 +7,7 @@ from itertools import islice, product
 
 from jodpy.link.carry.code import COMPUTED, Code, Site, whole
 from jodpy.link.carry.doubts import Doubt, can_carry, doubts_about_names, is_waived
-from jodpy.link.carry.operations import READING, WEB_APPLICATIONS, WEB_ATTRIBUTES, Mode
+from jodpy.link.carry.operations import READING, WEB_ATTRIBUTES, WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import Key, PathUse, follow
 from jodpy.link.carry.roots import ANY_TEXT, Root, covers
@@ -53,8 +53,9 @@ def _trace(
         uses = [use for use in uses if use.mode is not Mode.ESCAPE]  # the arguments are handed on for the other items
     if code.attributes("filename"):  # which the error for a missing file has
         uses += [use._replace(mode=Mode.SEARCH) for use in uses if use.mode in READING and not root.found_at(use.path)]
-    if found.kind is not Kind.FILE and path == ANY_TEXT:
-        uses = [use._replace(mode=Mode.SEARCH) if use.mode in READING else use for use in uses]
+    if found.kind is not Kind.FILE:  # no caller writes to such a path, so only the code's own writing can
+        modes = [*([] if code.may_write else [Mode.ESCAPE]), *(READING if path == ANY_TEXT else ())]
+        uses = [use._replace(mode=Mode.SEARCH) if use.mode in modes else use for use in uses]
     span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
     trace = Trace(found, span, unit, root, code, uses)
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
@@ -93,7 +94,7 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
             reads = whole(found.statement).reads(name)
             starts = [read for read in reads if read.span[0] <= found.span[0] < read.span[1]]
             yield _trace(code, carried, found, unit, starts or reads)._replace(starts=starts or reads)
-    elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_APPLICATIONS:
+    elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_FOLDERS:
         for start, (unit, below) in product(_expression_of(found), _folders_named(carried, found)):
             if found.what in _GIVES_A_FOLDER:
                 form = _GIVES_A_FOLDER[found.what] if found.units[-1:] == [unit] and not below else ""
@@ -112,7 +113,10 @@ def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Itera
     """One of the folders in `sys.path` is the import root, whose place the unpacked files take."""
     unit = found.statement.unit
     for site in _expression_of(found) if carried.is_own(unit) else ():
-        uses = [use for use in follow(code, [site], ".", (Key.ITEM,)) if use.mode is not Mode.IMPORT]
+        if getattr(getattr(site.parent.node, "func", None), "attr", "") == "join":  # as for a child's `PYTHONPATH`
+            continue
+        keys = (Key.RESULT, Key.ITEM) if getattr(site.node, "attr", "") == "copy" else (Key.ITEM,)
+        uses = [use for use in follow(code, [site], ".", keys) if use.mode is not Mode.IMPORT]
         offers = [use._replace(mode=Mode.SEARCH) for use in uses if (use.path, use.mode) == (".", Mode.ESCAPE)]
         if unit.module and (made := [*offers, *(use for use in uses if use.path != ".")]):
             carried.add(Doubt(f"{unit.name} may look for files in `sys.path`", found.place, [unit]), carried.resolver)
@@ -148,10 +152,11 @@ def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
     """One that is given a module's name may read anything beside it, as a web application does its templates."""
     for statement in (statement for statement in carried.statements if carried.is_own(statement.unit)):
         unit, resolver = statement.unit, carried.resolver
-        applications = [use for use in resolver.uses(statement) if resolver.outside_name(use) in WEB_APPLICATIONS]
+        applications = [use for use in resolver.uses(statement) if resolver.outside_name(use) in WEB_FOLDERS]
         for use in (use for use in applications if not use.in_annotation):
             found = Reflection(Kind.RESOURCES, statement, use.span, resolver.outside_name(use), use)
-            yield _searching(code, carried, found, unit, [("", Mode.SEARCH)])
+            folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
+            yield _searching(code, carried, found, unit, [*folders, *_web_resources(code), ("", Mode.SEARCH)])
             for name, below in WEB_ATTRIBUTES.items():
                 for site in code.attributes(name):
                     found = Reflection(Kind.LOCATION, site.statement, site.span, name)
@@ -180,6 +185,20 @@ def _goes_to_library(code: Code, argument: Site) -> bool:
         case ast.Call(func=callee) if top := code.outside(argument.at(callee)).partition(".")[0]:
             return top == "doctest" or not (stdlib.is_standard(top) or top in IGNORES_MODULE_NAMES)
     return False
+
+
+def _web_folders(code: Code, found: Reflection) -> list[str]:
+    keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
+    given = {word.arg: code.texts(Site(found.statement, word.value)) for word in keywords}
+    names = (name for keyword, default in WEB_FOLDERS[found.what] for name in given.get(keyword, [default]))
+    return [name for name in names if name and COMPUTED not in name and not posixpath.isabs(name)]
+
+
+def _web_resources(code: Code) -> list[tuple[str, Mode]]:
+    """The files that a web application opens from its own folder."""
+    calls = (site.parent for site in code.attributes("open_resource"))
+    names = (call.at(given) for call in calls for given in getattr(call.node, "args", ())[:1])
+    return [(text, Mode.READ) for name in names for text in code.texts(name)]
 
 
 def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> Iterator[Trace]:

@@ -13,7 +13,6 @@ from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind, Reflection
 
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
-_RESOURCES = ("importlib.resources", "importlib_resources", "pkgutil.get_data", "pkg_resources")
 _DEEP = "/_" * 16 + "/"  # a folder from which any path can climb
 
 
@@ -58,10 +57,18 @@ class Trace(NamedTuple):
         files = [file for file in around if file.place != self.file]
         if use.mode is not Mode.CLIMB:
             return list(dict.fromkeys([*([] if self.is_around_code(use.path) else self.files_at(use.path)), *files]))
-        if self.found.what.startswith(_RESOURCES):  # whose names may not hold `..`, and are seldom made to
-            files = [file for file in files if self.package_around(file.place) or not file.is_about_project]
         ending = ANY_TEXT + use.path.rpartition("*")[2]
         return [file for file in files if covers(ending, file.place.replace("../", ""))]
+
+    def is_unlikely(self, use: PathUse, file: File) -> bool:
+        """Whether a file is a README, a test or the like outside the package, named by no code."""
+        is_on_path = not self.is_around_code(use.path) and covers(use.path, file.place)
+        if use.mode not in OPEN_ENDED or is_on_path or self.package_around(file.place):
+            return False
+        # Most code that looks at frames makes no path at all.
+        is_far = self.found.kind is Kind.FRAME and use.mode is Mode.SEARCH and bool(self.package)
+        names = self.code.file_names
+        return file.is_about_project(names) or (is_far and names.isdisjoint(file.place.split("/")))
 
     def folders_for(self, use: PathUse) -> list[File]:
         """The folders that a use needs, though it may need no file in them."""

@@ -150,7 +150,7 @@ class Bundle:
             return []
         roots = (Root(None, folder) for folder in dict.fromkeys(path.parent for path in installed.sources.values()))
         held = set(installed.files.values())
-        data = (file for root in roots for file in root.project_files if not file.is_about_project)
+        data = (file for root in roots for file in root.project_files if not file.is_about_project())
         left = [shown(file.path) for file in data if file.path and file.path not in held]
         advice = f"`jod put` its folder, or confirm with `--require {installed.key}` that it needs none of that"
         return [f"{installed.name} uses `__file__`, and would be without {first_few(left)}; {advice}"] if left else []
