@@ -252,7 +252,7 @@ class Effects:
         self.outside_names: set[str] = set()  # the outside names that it calls or reads
         self.patches: set[str] = set()  # outside names that it assigns
         self.unknown_calls: dict[str, None] = {}  # by name, or by the call that gave the callee
-        self.commands: set[str] = set()  # those of them that are library functions, called for their effect alone
+        self.commands: set[str] = set()  # those that may be methods of a library's own objects, and give no result
         self.configured: set[str] = set()  # the libraries that it surely sets up
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
         self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name

@@ -28,6 +28,7 @@ from jodpy.effects.table import mutating_methods
 # Assigning one of these changes how an object behaves.
 _MACHINERY = frozenset("__class__ __bases__ __dict__ __code__ __defaults__ __kwdefaults__ default_factory".split())
 _TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
+_CONVERTERS = {f"builtins.{kind.__name__}": kind for kind in (int, float, str)}
 _OF_OBJECT = ("__init__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
 
 
@@ -60,7 +61,8 @@ class Attributes(Protocols):
                 return {UNKNOWN}
         values = set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
         if is_special(name) and any(isinstance(found, Wrapper) and self.is_opaque(found) for found in values):
-            self.run.effects.unknown_calls[f"builtins.object.{name}"] = None  # as `__dict__` or `__enter__`
+            self.run.effects.unknown_calls[dotted := f"builtins.object.{name}"] = None  # as `__dict__` or `__enter__`
+            self.run.effects.outside_names.add(dotted)
         return values
 
     def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
@@ -76,6 +78,8 @@ class Attributes(Protocols):
             case Named() if name not in _TEXT_ATTRIBUTES:
                 if owner.is_foreign:  # it may be a property
                     self.note_unknown_use(owner)
+                if name != ANY and owner.dotted in _CONVERTERS and not hasattr(_CONVERTERS[owner.dotted], name):
+                    return {CONSTANT}  # the owner is some other value, which the analysis has merged with the type
                 return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
             case Instance():
                 return self._instance_attribute(owner, name, at)

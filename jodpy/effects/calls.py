@@ -32,7 +32,7 @@ class Calls(Attributes):
         if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with) or has_more:
             owner = dotted.rpartition(".")[0]
             self.run.effects.states.add(owner if owner in self.table.generators else dotted.partition(".")[0])
-            self.run.effects.commands.update([dotted] if call.node in self.run.discarded else ())
+            self.run.effects.commands.update([dotted] if "." in owner and call.node in self.run.discarded else ())
             return self.unknown(call, dotted)
         if entry.does & SideEffect.CONFIGURE:
             self.configure(dotted)

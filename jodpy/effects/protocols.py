@@ -90,8 +90,8 @@ class Protocols(Heap):
         """Code that is neither stored nor listed gets these arguments. It may do anything."""
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
-        self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
         origin = origin or _origin_of(call.argument(0))
+        self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
         effects.unknown_calls[origin] = None
         self.has_active_objects = True
         exposed = self.expose(call.everything())

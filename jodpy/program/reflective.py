@@ -148,9 +148,10 @@ IGNORES_CLASSES = frozenset(
     is_dataclass isclass isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
 ).union(name for name in vars(str) if name not in ("format", "format_map", "index") and name[0] != "_")
 MAKES_A_CONTAINER = frozenset("list set dict defaultdict deque Counter OrderedDict".split())
-TAKES_ITEMS = (MAKES_A_CONTAINER - {"defaultdict"}).union(
-    """tuple frozenset sorted reversed enumerate zip iter next map filter min max sum chain MappingProxyType
-    copy deepcopy getattr get_origin get_args choice items keys values most_common""".split()
+ITERATES = frozenset("list tuple set frozenset sorted reversed enumerate iter min max sum".split())
+TAKES_ITEMS = ITERATES.union(
+    """dict deque Counter OrderedDict zip next map filter chain MappingProxyType copy deepcopy getattr get_origin
+    get_args choice items keys values most_common""".split()
 )
 HOLDS_CLASSES = frozenset(
     """append appendleft add insert extend update setdefault get discard fromkeys union defaultdict partial field

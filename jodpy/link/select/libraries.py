@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from jodpy.effects.libraries import (
     NOTICED_BY,
@@ -16,7 +15,6 @@ from jodpy.effects.libraries import (
 )
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
-from jodpy.link.select.reliance import Reliance
 from jodpy.program import stdlib
 from jodpy.program.graph import COMMAND_LINE, Binding, Outside, Statement, Use
 from jodpy.program.syntax import text_of
@@ -106,7 +104,6 @@ class Libraries:
             set_up.append(sys.maxsize)
         # A library may load any other, so it matters to each that first loads after a change of the environment.
         latest = max(kept.values(), key=_first_time, default=[])
-        reliance = cache(lambda: Reliance(self.selection))
         for statement, found, in_job in self._imports:
             library, module = library_of(found.module), _deepest(found)
             others = kept.get(library, [])
@@ -118,9 +115,14 @@ class Libraries:
                 is_seen = all_matter or (
                     is_order_seen and stdlib.is_standard(library) and not is_shipped(statement.unit)
                 )
-                is_jobs = in_job and (imports_quietly(module) or not any(reliance().on_import(statement)))
+                is_jobs = in_job and (imports_quietly(module) or not self._may_be_extended_by(statement))
                 if is_seen or is_reached or self._may_act(found, others, is_jobs):
                     yield self.binding(statement, found)
+
+    def _may_be_extended_by(self, statement: Statement) -> bool:
+        from jodpy.link.select.reliance import Reliance  # most builds take nothing from a script
+
+        return any(Reliance(self.selection).on_import(statement))
 
     def _may_act(self, found: Import, others: list[Binding], in_job: bool) -> bool:
         """Whether an import may change anything. A further submodule may extend the kept imports, `others`."""

@@ -76,7 +76,8 @@ class Questions:
             yield f"may reach what the kept code gave to {hook}"
         for unlisted in effects.unknown_calls:
             is_confined = unlisted == STORED or (known.is_confined(unlisted) and unlisted not in effects.commands)
-            if not is_confined and (is_known(unlisted) or any(self._reliance.on_libraries(statement))):
+            is_set_up = is_known(unlisted) and unlisted in effects.outside_names  # and no method of an earlier result
+            if not is_confined and (is_set_up or any(self._reliance.on_libraries(statement))):
                 yield f"may set something up, through {unlisted or 'code that is not known'}"
         states = effects.states - known.generators - known.stateless  # draws that are not seeded differ anyway
         states |= self._seeded if effects.outside & SideEffect.UNKNOWN else self._seeded & effects.states

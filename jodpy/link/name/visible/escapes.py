@@ -11,8 +11,8 @@ from jodpy.link.name.visible.flow import (
     CALLBACK,
     CLASS,
     FOREIGN,
-    HEAP,
     HOLDS_CLASS,
+    IN_OBJECTS,
     MODULE_NAME,
     OWN,
     Flow,
@@ -151,7 +151,7 @@ class Escapes:
     def _shows_a_class(self, statement: StatementFlow, node: ast.AST) -> bool:
         """The message of an error that nothing can read does not count, since its traceback shows the script anyway."""
         lists_members = isinstance(node, ast.Call) and self._flow.name_of(node.func) in ("dir", "getmembers")
-        may_show = CLASS | HOLDS_CLASS | (OWN if lists_members or self._flow[HEAP] else 0)
+        may_show = CLASS | HOLDS_CLASS | (OWN if lists_members or self._flow[IN_OBJECTS] else 0)
         if not statement.any_of(self._shown_by(statement, node)) & may_show:
             return False
         is_raised = any(isinstance(outer, ast.Raise) for outer in statement.code.syntax.ancestors(node))

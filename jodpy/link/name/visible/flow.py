@@ -3,8 +3,8 @@
 The analysis is flow-insensitive and field-based. Each local variable is a place of its own. All the globals and
 attributes of one name share a place, and so do the arguments and the results of all functions of one name.
 
-Aliases are not followed. So once a class is put into an attribute, or into a container that may have another name,
-every instance and container counts as holding one.
+Aliases are not followed. So once a class is put into an instance, every instance counts as holding one. Once it is put
+into a container that may have another name, so does every container.
 """
 
 import ast
@@ -18,6 +18,7 @@ from jodpy.program.graph import Statement
 from jodpy.program.reflective import (
     GIVES_CLASSES,
     IGNORES_CLASSES,
+    ITERATES,
     MAKES_A_CONTAINER,
     MAKES_A_TYPE,
     MAKES_TEXT,
@@ -32,10 +33,12 @@ CLASS, HOLDS_CLASS = 1, 2  # a class whose module changes in the script
 FOREIGN, HOLDS_FOREIGN = 4, 8  # something from an unknown library
 OWN = 16  # a stored class, function or instance, or something that holds one
 MODULE_NAME = 32  # a string with the name of a stored module, or something that holds one
-HEAP, _ANY_FIELD = "<heap>", "<any field>"
+IN_OBJECTS, _IN_CONTAINERS = "<in objects>", "<in containers>"
+_SET_BY_NAME, _ALL_FIELDS = "<setattr>", "<all fields>"
 CALLBACK, _CONSTRUCTOR = "<callback>", "__init__"  # the names of all functions that are values, and of all classes
 _MAKES_A_TYPE = {dotted.rpartition(".")[2] for dotted in MAKES_A_TYPE}
 _NEW = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp | ast.Constant
+_ANY_CLASS = CLASS | HOLDS_CLASS
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -66,7 +69,12 @@ class Flow:
         parameters = {node.arg for node in self.nodes if isinstance(node, ast.arg)}
         self.variables = parameters.union(last_name(node) for _, node in targets)
         self.fields = {last_name(node) for statement, node in targets if statement.is_field(node)} | self.functions
-        self.aliased = parameters.union(last_name(node) for statement, node in targets if not statement.is_new(node))
+        self.aliased = parameters.union(last_name(node) for statement, node in targets if not statement.new_value(node))
+        self.dicts = self.variables - parameters
+        self.dicts -= {
+            last_name(node) for statement, node in targets if not isinstance(statement.new_value(node), ast.Dict)
+        }
+        self.of_instances = {last_name(node) for statement, node in targets if statement.is_of_instance(node)}
         self._values: dict[Hashable, int] = {}
         self._readers: dict[Hashable, set[StatementFlow]] = defaultdict(set)
         self._pending = set(self.statements)
@@ -105,12 +113,22 @@ class StatementFlow:
         """Whether it can be read as an attribute, of an object or of a module."""
         return not isinstance(self._place(target), tuple) or bool(self._class_around(self._parents[target]))
 
-    def is_new(self, target: ast.AST) -> bool:
-        """Whether it is assigned a container that has no other name."""
+    def is_of_instance(self, target: ast.AST) -> bool:
+        """Whether an instance's text may show it: as its attribute, as a field, or as an enum's value."""
+        match self._parents[target], self._class_around(self._parents[target]):
+            case ast.AnnAssign(annotation=kind), ast.ClassDef():
+                return last_name(getattr(kind, "value", kind)) != "ClassVar"
+            case _, ast.ClassDef(bases=bases):
+                return bool(bases) and not self.new_value(target)
+        return isinstance(target, ast.Attribute)
+
+    def new_value(self, target: ast.AST) -> ast.expr | None:
+        """What it is assigned, if that is a container that has no other name."""
         match self._parents[target]:
-            case ast.Assign([_], value) | ast.AnnAssign(value=value):
-                return isinstance(value, _NEW) or last_name(getattr(value, "func", None)) in MAKES_A_CONTAINER
-        return False
+            case ast.Assign([_], value) | ast.AnnAssign(value=ast.expr() as value):
+                if isinstance(value, _NEW) or last_name(getattr(value, "func", None)) in MAKES_A_CONTAINER:
+                    return value
+        return None
 
     # ---- what an expression may give ----
 
@@ -125,13 +143,13 @@ class StatementFlow:
                 return flow[self._place(node)] | flow[flow.aliases.get(name)]
             case ast.Attribute(attr=name) if name in GIVES_CLASSES:
                 return OWN | (CLASS if name == "__class__" else HOLDS_CLASS)
-            case ast.Attribute(attr="__name__" | "__qualname__"):
+            case ast.Attribute(attr="__name__" | "__qualname__" | "__doc__"):
                 return 0
             case ast.Attribute(owner, name):
                 member, held = OWN if last_name(owner) in flow.subclasses else 0, self.value(owner)  # of an enum
                 is_stored = name in flow.fields or name in flow.classes
-                unlisted = 0 if is_stored else item_of(held & HOLDS_CLASS | flow[HEAP])
-                return flow[name] | flow[_ANY_FIELD] | member | unlisted | held & FOREIGN
+                unlisted = 0 if is_stored else item_of(held & HOLDS_CLASS | flow[IN_OBJECTS] | flow[_IN_CONTAINERS])
+                return flow[name] | flow[_SET_BY_NAME] | member | unlisted | held & FOREIGN
             case ast.Subscript(ast.Name() | ast.Attribute() as owner, key) if self.is_generic(owner):
                 return holder_of(self.any_of([owner, key])) | item_of(self.value(owner))
             case ast.Subscript(owner) | ast.Starred(owner):
@@ -145,9 +163,9 @@ class StatementFlow:
             case ast.BoolOp() | ast.BinOp() | ast.UnaryOp() | ast.NamedExpr() | ast.Await():
                 return self.any_of(ast.iter_child_nodes(node))
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
-                return holder_of(self.any_of(ast.iter_child_nodes(node))) | flow[HEAP]
+                return holder_of(self.any_of(ast.iter_child_nodes(node))) | flow[_IN_CONTAINERS]
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                return holder_of(self.any_of(ast.iter_child_nodes(node))) | flow[HEAP]
+                return holder_of(self.any_of(ast.iter_child_nodes(node))) | flow[_IN_CONTAINERS]
         return 0
 
     def is_generic(self, node: ast.expr) -> bool:
@@ -163,7 +181,7 @@ class StatementFlow:
     def _result(self, call: ast.Call) -> int:
         """Outside code may give an item of its receiver or first argument, or anything with an argument in it."""
         flow, name = self._flow, self._flow.name_of(call.func)
-        if name == "type" or name in GIVES_CLASSES:
+        if self._gives_classes(call.func) or name in GIVES_CLASSES:
             return OWN | (CLASS if name == "type" else HOLDS_CLASS)
         if name not in IGNORES_CLASSES and any(map(self._gives_classes, arguments_of(call))):
             return OWN | CLASS | HOLDS_CLASS
@@ -182,13 +200,24 @@ class StatementFlow:
         if name in IGNORES_CLASSES or name in MAKES_TEXT:
             return result | callee & FOREIGN | (receiver | self.any_of(arguments_of(call))) & MODULE_NAME
         options = (keyword.value for keyword in call.keywords if keyword.arg != "key")  # which only orders
-        first, others = self.any_of(call.args[:1]), self.any_of([*call.args[1:], *options])
+        read = self._iterated if name in ITERATES else self.value
+        first, others = reduce(or_, map(read, call.args[:1]), 0), self.any_of([*call.args[1:], *options])
         held = others if name in TAKES_ITEMS else others | first & CLASS
-        return result | callee & FOREIGN | item_of(receiver | first | flow[HEAP]) | holder_of(held)
+        result |= flow[_ALL_FIELDS] if name in ("getattr", "attrgetter", "getattr_static") else 0
+        return result | callee & FOREIGN | item_of(receiver | first | flow[_IN_CONTAINERS]) | holder_of(held)
+
+    def _iterated(self, node: ast.expr) -> int:
+        """A loop over a dict gets only its keys."""
+        name, value = last_name(node), self.value(node)
+        if name not in self._flow.dicts:
+            return value
+        return value & ~_ANY_CLASS | self._flow[name, "keys"] | self._flow[_IN_CONTAINERS]
 
     def _gives_classes(self, argument: ast.expr) -> bool:
         """As in `map(type, rows)` and `getattr(row, "__class__")`."""
-        return self._place(argument) == "type" or text_of(argument) in GIVES_CLASSES
+        return (isinstance(argument, ast.Name) and self._place(argument) == "type") or text_of(
+            argument
+        ) in GIVES_CLASSES
 
     def _names_called(self, call: ast.Call, callee: int) -> list[str]:
         name = self._flow.name_of(call.func)
@@ -212,7 +241,7 @@ class StatementFlow:
                 case ast.AnnAssign(target) | ast.AugAssign(target) | ast.NamedExpr(target):
                     self._assign(target, self.value(node.value))
                 case ast.For(target, items) | ast.AsyncFor(target, items) | ast.comprehension(target, items):
-                    self._assign(target, item_of(self.value(items)))
+                    self._loop(target, items)
                 case ast.withitem(manager, ast.expr() as target):
                     self._assign(target, item_of(self.value(manager)) | self._flow["__enter__", "result"])
                 case ast.ExceptHandler(name=str(name)):
@@ -220,15 +249,31 @@ class StatementFlow:
                 case ast.Match(subject, cases):
                     patterns = (part for case in cases for part in ast.walk(case.pattern))
                     for name in filter(None, (getattr(part, "name", "") for part in patterns)):
-                        self._bind(name, self.value(subject) | item_of(self.value(subject) | self._flow[HEAP]))
+                        self._bind(name, self.value(subject) | item_of(self.value(subject) | self._flow[_ALL_FIELDS]))
                 case ast.Return(result) | ast.Yield(result) | ast.YieldFrom(result) | ast.Lambda(body=result):
                     self._give_back(node, self.value(result))
                 case ast.Call():
                     self._give_arguments(node)
                 case ast.ClassDef():
                     self._define_class(node)
+                case ast.Dict(keys):
+                    owner = self._parents[node]
+                    for target in getattr(owner, "targets", [getattr(owner, "target", None)]):
+                        self._flow.store(
+                            (last_name(target), "keys"), holder_of(self.any_of(keys) if all(keys) else self.value(node))
+                        )
             if isinstance(node, Function):
                 self._define_function(node)
+
+    def _loop(self, target: ast.expr, items: ast.expr) -> None:
+        match target, items:
+            case ast.Tuple([key, value]), ast.Call(ast.Attribute(mapping, "items")) if (
+                last_name(mapping) in self._flow.dicts
+            ):
+                self._assign(key, item_of(self._iterated(mapping)))
+                self._assign(value, item_of(self.value(mapping)))
+            case _:
+                self._assign(target, item_of(self._iterated(items)))
 
     def _bind(self, name: str, value: int) -> None:
         self._flow.store(self._place(ast.Name(name)), value)
@@ -236,7 +281,7 @@ class StatementFlow:
     def _assign(self, target: ast.AST, value: int) -> None:
         match target:
             case ast.Subscript(owner, key):
-                self._put_into(owner, value | self.value(key))
+                self._put_into(owner, value | self.value(key), self.value(key))
             case ast.Tuple(parts) | ast.List(parts):
                 for part in parts:
                     self._assign(part.value if isinstance(part, ast.Starred) else part, item_of(value))
@@ -250,14 +295,20 @@ class StatementFlow:
 
     def _set_field(self, name: str, value: int) -> None:
         self._flow.store(name, value)
-        self._flow.store(HEAP, holder_of(value) & HOLDS_CLASS)
+        self._flow.store(_ALL_FIELDS, value & _ANY_CLASS)
+        if name in self._flow.of_instances or name == _SET_BY_NAME:
+            self._flow.store(IN_OBJECTS, holder_of(value) & HOLDS_CLASS)
 
-    def _put_into(self, container: ast.expr, value: int) -> None:
-        if isinstance(container, ast.Name) and container.id not in self._flow.aliased:
-            self._bind(container.id, holder_of(value))
+    def _put_into(self, container: ast.expr, value: int, key: int) -> None:
+        flow, name = self._flow, last_name(container)
+        flow.store((name, "keys"), holder_of(key))
+        if isinstance(container, ast.Name):
+            self._bind(name, holder_of(value))
         else:
             self._assign(container, holder_of(value))
-            self._flow.store(HEAP, holder_of(value) & HOLDS_CLASS)
+        if name not in flow.variables or name in flow.aliased:
+            flow.store(_IN_CONTAINERS, holder_of(value) & HOLDS_CLASS)
+            flow.store(IN_OBJECTS, holder_of(value) & HOLDS_CLASS)
 
     def _give_arguments(self, call: ast.Call) -> None:
         flow, given = self._flow, self.any_of(arguments_of(call))
@@ -282,13 +333,14 @@ class StatementFlow:
         """Where a call leaves what it is given."""
         name = self._flow.name_of(call.func)
         if isinstance(call.func, ast.Attribute) and name in mutating_methods():
-            self._put_into(call.func.value, given)
+            self._put_into(call.func.value, given, self.any_of(call.args[:1]))
         elif name in ("setattr", "__setattr__"):
-            self._set_field(_ANY_FIELD, self.any_of(call.args[-1:]))
+            self._set_field(_SET_BY_NAME, self.any_of(call.args[-1:]))
         elif name == "register":  # of `singledispatch`
             self._flow.store("registry", holder_of(given))
         elif _CONSTRUCTOR in self._names_called(call, self.value(call.func)):
-            self._flow.store(HEAP, holder_of(given) & HOLDS_CLASS)
+            self._flow.store(IN_OBJECTS, holder_of(given) & HOLDS_CLASS)
+            self._flow.store(_ALL_FIELDS, given & _ANY_CLASS)
 
     def _given(self, names: list[str], position: int | None, parameter: str) -> int:
         keys = (position, f"{parameter}=", "spread")
