@@ -9,7 +9,18 @@ import pytest
 # The other files are about what is kept, where minimizing changes nothing.
 MINIMIZED_TOO = ("cases", "loading")
 # In these files, nothing is carried unless the case says so.
-LINKED = ("carrying", "cases", "data", "indirect", "loading", "lookups", "modules", "published", "reflection")
+LINKED = (
+    "carrying",
+    "cases",
+    "data",
+    "everyday",
+    "indirect",
+    "loading",
+    "lookups",
+    "modules",
+    "published",
+    "reflection",
+)
 CASES = [
     pytest.param({"may_carry": file.stem not in LINKED} | case, file.stem in MINIMIZED_TOO, id=case["name"])
     for file in sorted(Path(__file__).parent.glob("*.toml"))

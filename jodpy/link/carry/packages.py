@@ -133,7 +133,7 @@ class CarriedSet:
             # A name that is known in part, such as f"formats.{kind}", needs the imports of no test that it matches.
             is_unlikely = doubt.is_import and units[1:] and _is_test(unit.module)
             self.carry(self.twin(unit, finder), doubt, Reach(0) if is_unlikely else reach)
-            for named in (*finder.loader.packages_of(unit), unit) if doubt.is_import else ():
+            for named in (*finder.loader.packages_of(unit), unit) if doubt.is_import or doubt.reads_data else ():
                 if source and named in finder.loader.short_names:  # as a module in a folder on `sys.path` has
                     self.note_import(source, [named], finder)
             self.with_data.update([finder.loader.package_of(unit)] if doubt.reads_data else [])
