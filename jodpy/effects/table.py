@@ -1,5 +1,6 @@
 """Reads outside.toml, which lists by exact name all that jodpy knows of code that is not stored."""
 
+import sys
 import tomllib
 from enum import Flag, auto
 from functools import cache
@@ -100,7 +101,8 @@ class Table:
         return self._methods[kind.name, name]
 
     def only_computes(self, dotted: str) -> bool:
-        return dotted.partition(".")[0] in self.stateless | self._computing
+        top, owner = dotted.partition(".")[0], dotted.rpartition(".")[0]
+        return top in self.stateless or (top if top in sys.stdlib_module_names else owner) in self._computing
 
     def is_confined(self, dotted: str) -> bool:
         """Whether an unlisted call can change only files, servers, the environment and its own library."""

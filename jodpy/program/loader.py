@@ -167,6 +167,10 @@ class Loader:
             return None
         return self.find_stored(importer, module, name)
 
+    @property
+    def carries_users_code(self) -> bool:
+        return not all(package.shipped for package in self.carried)
+
     def find_carried(self, importer: Unit, module: str, name: str = "") -> list[Unit]:
         """The units that an import runs, if it leads into a carried package."""
         units = self.find_stored(importer, module, name) or []

@@ -39,7 +39,7 @@ _BY_NAME = {
         werkzeug.utils.find_modules""",
     Kind.MODULE_TABLE: "sys.modules inspect.getmodule __main__ enum.Enum._convert_ enum.IntEnum._convert_"
     " enum.IntFlag._convert_",
-    Kind.FRAME: """inspect traceback warnings sys._getframe sys._getframemodulename sys._current_frames
+    Kind.FRAME: """builtins.help inspect traceback warnings sys._getframe sys._getframemodulename sys._current_frames
         sys.settrace sys.setprofile gc.get_objects gc.get_referrers gc.get_referents
         sys.monitoring threading.settrace threading.setprofile
         cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi unittest.TestSuite
@@ -116,7 +116,7 @@ GETS_AN_ATTRIBUTE = {"builtins.getattr": 1, "operator.attrgetter": 0, "operator.
 # These modules find a definition again by its module and its `__qualname__`, within one run.
 FINDS_DEFINITIONS = frozenset("pickle shelve multiprocessing concurrent".split())
 # These do so too.
-GOES_BY_QUALNAME = frozenset("inspect.getdoc typing.get_overloads builtins.help".split())
+GOES_BY_QUALNAME = frozenset("inspect.getdoc typing.get_overloads".split())
 # These call back with the class of an error.
 GETS_ERRORS = frozenset("sys.excepthook sys.unraisablehook threading.excepthook".split())
 # They take a module's `__name__` only as a label.
@@ -141,7 +141,8 @@ MAKES_A_TYPE = frozenset(
 
 # Functions and attributes by their last names. Any other outside function may turn a class into text.
 GIVES_CLASSES = frozenset(
-    "__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ exc_info exc_type getmro".split()
+    """__class__ __mro__ mro __bases__ __base__ __subclasses__ __orig_bases__ __orig_class__ __origin__ __args__
+    __objclass__ exc_info exc_type getmro""".split()
 )
 IGNORES_CLASSES = frozenset(
     """isinstance issubclass super len id bool any all callable hasattr cast int float range round abs

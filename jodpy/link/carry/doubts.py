@@ -11,6 +11,7 @@ from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
+from jodpy.program.reflection.queries import frames_of, may_run_sql
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import OPTIONAL
 
@@ -84,8 +85,19 @@ def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Refle
         return []
     found = reflections_in(resolver, statement)
     if not is_waived(statement):
-        return found
+        return [*found, *_tables_within_reach(resolver, statement)]
     return [place for place in found if (place.kind is Kind.FILE and place.use) or place.what == "__subclasses__"]
+
+
+def _tables_within_reach(resolver: Resolver, statement: Statement) -> Iterator[Reflection]:
+    """DuckDB may get SQL by any route, and finds a table among its caller's frames. A script's may be its job's."""
+    unit, start = statement.unit, statement.part.code
+    if unit.is_script or unit.is_loose or not (statement.detail.definitions and may_run_sql(resolver, statement)):
+        return
+    if frames := tuple(frames_of(resolver, unit)):
+        yield Reflection(
+            Kind.CALLER_NAMES, statement, (start, start), "sql", None, Pattern((unit.name,)), [unit], Pattern(frames)
+        )
 
 
 def symbols_reached(resolver: Resolver, found: Reflection) -> list[Symbol] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import Instance, reachable, within
+from jodpy.effects.abstract import AbstractObject, Instance, reachable, within
 from jodpy.effects.queries import is_check
 from jodpy.errors import Refusal
 from jodpy.link.carry.doubts import is_shipped
@@ -199,11 +199,13 @@ class Importing:
                     selection.keep(statement, None, "may be listed as a subclass")
 
     def _carry_finalizers(self) -> None:
-        """When a function lets go of a global's value, any other name that holds the value delays its finalizer."""
-        for symbol in sorted(self.selection.rebound, key=lambda symbol: symbol.full_name):
-            held = within(self.analysis.ever.get(symbol, ()))
-            if any(isinstance(found, Instance) and "__del__" in found.cls.methods() for found in held):
-                self.selection.carry(symbol.unit, f"a function may run the finalizer of {symbol.name}", None)
+        """When a finalizer runs depends on every global that holds its object, and at exit on the order of modules."""
+        scopes = (scope for statement in self.selection.uses for scope in statement.detail.scopes)
+        held = self.analysis.ever.items() if any("__del__" in scope.names for scope in scopes) else ()
+        holders = [symbol for symbol, values in held if any(map(_has_finalizer, within(values)))]
+        is_spread = len({symbol.unit for symbol in holders}) > 1
+        for symbol in (symbol for symbol in holders if is_spread or symbol in self.selection.rebound):
+            self.selection.carry(symbol.unit, f"the finalizer of {symbol.name} could run at another time", None)
 
     def _keep_in_doubt(self, doubtful: Mapping[N, str]) -> None:
         for node in [node for node in doubtful if node not in self.selection.kept]:
@@ -264,6 +266,10 @@ class Importing:
             assert parent
             node = parent
         return node
+
+
+def _has_finalizer(found: AbstractObject) -> bool:
+    return isinstance(found, Instance) and "__del__" in found.cls.methods()
 
 
 def _depends_on_its_time(statement: Statement, effects: Effects) -> bool:

@@ -95,8 +95,8 @@ class Libraries:
         # Any import may be the one that loads a submodule which none names.
         all_matter = bool(self.user_names(missing - named | SEES_IMPORTS) or self._packages & self.used_by_user)
         all_matter |= self.selection.changers.lists_outside_subclasses
-        # Carried code may reach a submodule too, and `logging` and others register exit hooks as they load.
-        carries = not all(package.shipped for package in self.resolver.loader.carried)
+        # Carried code may notice any import, and `logging` and others register exit hooks as they load.
+        carries = self.resolver.loader.carries_users_code
         is_order_seen = carries or bool(self.user_names(["atexit"]))
         set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
         steering = [statement.time for statement in self.selection.uses if self._steers_imports(statement)]
@@ -112,9 +112,8 @@ class Libraries:
                 yield self.binding(statement, found)
             elif module not in loaded:
                 is_reached = library in self.used or any(is_within(module, name) for name in named)
-                is_seen = all_matter or (
-                    is_order_seen and stdlib.is_standard(library) and not is_shipped(statement.unit)
-                )
+                is_noticed = is_order_seen if stdlib.is_standard(library) else carries and not in_job
+                is_seen = all_matter or (is_noticed and not is_shipped(statement.unit))
                 is_jobs = in_job and (imports_quietly(module) or not self._may_be_extended_by(statement))
                 if is_seen or is_reached or self._may_act(found, others, is_jobs):
                     yield self.binding(statement, found)

@@ -21,7 +21,7 @@ from jodpy.program.reflection import Kind, reflections_in
 class Questions:
     def __init__(self, body: Body, selection: Selector) -> None:
         self._body, self._selection, self._analysis = body, selection, selection.analysis
-        self._reliance = Reliance(selection)
+        self._reliance, self._carries = Reliance(selection), selection.resolver.loader.carries_users_code
         self._hooks_after = cache(lambda count: Hooks(map(self._analysis.of, self._set_ups[:count])))
 
     def about(self, dropped: Iterable[Statement]) -> list[Refusal]:
@@ -74,6 +74,8 @@ class Questions:
         known, earlier = table(), sum(code.time < statement.time for code in self._set_ups)
         if hook := self._hooks_after(earlier).used_by(effects):
             yield f"may reach what the kept code gave to {hook}"
+        if self._carries and effects.outside & (SideEffect.LOG | SideEffect.DRAW):
+            yield "may reach what the carried code has set up"
         for unlisted in effects.unknown_calls:
             is_confined = unlisted == STORED or (known.is_confined(unlisted) and unlisted not in effects.commands)
             is_set_up = is_known(unlisted) and unlisted in effects.outside_names  # and no method of an earlier result

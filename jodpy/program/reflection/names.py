@@ -95,7 +95,11 @@ def query(reader: Reader, found: Reflection) -> Iterator[Reflection]:
     if not queries.may_evaluate(reader.resolver, found.what):
         return
     call = next(iter(reader.statement.syntax.path_to(*found.span)), None)
-    arguments = arguments_of(call) if isinstance(call, ast.Call) else [None]
-    if arguments and not (arguments[0] and reader.is_definition(arguments[0])):
-        names = queries.names_in_query(reader.resolver, reader.own, found.what, arguments[0])
+    keywords = {keyword.arg: keyword.value for keyword in getattr(call, "keywords", ())}
+    if "level" in keywords and found.what in ("query", "eval"):  # it then reads the names of a caller further up
+        yield found._replace(kind=Kind.FRAME)
+    named = [keywords[name] for name in ("expr", "query", "formula", None) if name in keywords]
+    given = [*call.args[: 2 if found.what == "query" else 1], *named] if isinstance(call, ast.Call) else [None]
+    if given and not (given[0] and reader.is_definition(given[0])):
+        names = queries.names_in_query(reader.resolver, reader.own, found.what, given)
         yield from [reader.in_unit(found, reader.own, Access(names))] if names != NONE else []

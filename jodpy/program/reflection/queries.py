@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Unit
-from jodpy.program.patterns import ANY, Pattern
+from jodpy.program.patterns import ANY, NONE, Pattern
 from jodpy.program.reflective import QUERIES_FRAMES
 from jodpy.program.resolve import Resolver
 from jodpy.source.strings import QUERY_VARIABLE, TABLE, UNKNOWN, templates
@@ -32,6 +32,14 @@ def queries_frames(resolver: Resolver) -> bool:
     return any(map(resolver.is_imported, QUERIES_FRAMES))
 
 
+def may_run_sql(resolver: Resolver, statement: Statement) -> bool:
+    """With DuckDB, or on a connection that the caller gives it, if its text then names one of its module's frames."""
+    if queries_frames(resolver):
+        return True
+    has_query = any(clue.kind == "method" for clue in statement.detail.clues) and tables_in(statement)
+    return bool(has_query) and frames_in_sql(resolver, statement.unit, statement) != NONE
+
+
 def tables_in(statement: Statement) -> set[str]:
     """The names that follow FROM or JOIN in its strings."""
     texts = [text for _, text in statement.syntax.strings()] if TABLE.search(statement.code) else []
@@ -40,27 +48,27 @@ def tables_in(statement: Statement) -> set[str]:
 
 def frames_in_sql(resolver: Resolver, caller: Unit, statement: Statement) -> Pattern:
     """The frames that are named in those of its strings that may be SQL. DuckDB may get them by any route."""
-    strings = statement.syntax.strings() if _frames_of(resolver, caller) else ()
+    strings = statement.syntax.strings() if frames_of(resolver, caller) else ()
     written = identifiers([text.lower() for _, text in strings if text.split()[1:]])
-    return Pattern.of(name for name in _frames_of(resolver, caller) if name.lower() in written.globs)
+    return Pattern.of(name for name in frames_of(resolver, caller) if name.lower() in written.globs)
 
 
-def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST | None) -> Pattern:
+def names_in_query(resolver: Resolver, caller: Unit, method: str, arguments: Sequence[ast.AST | None]) -> Pattern:
     """pandas takes `@name` from the caller, statsmodels a formula's names, and DuckDB a query's tables.
 
     A query that is not written out may come from anywhere. Loose words see all others, so only their strings count.
     """
-    is_complete, is_pandas = is_written_out(query), method in ("query", "eval")
+    is_complete, is_pandas = all(map(is_written_out, arguments)), method in ("query", "eval")
     if is_pandas and not is_complete and not caller.is_loose and not _is_only_stored(resolver, method):
         return ANY
-    texts = templates(query) if is_complete else _strings_in(caller)
+    texts = [text for query in arguments for text in templates(query)] if is_complete else _strings_in(caller)
     names = list(identifiers(texts).globs) if method == "from_formula" else []
     if is_pandas:
         names += (name for text in texts for name in QUERY_VARIABLE.findall(text))
     if method == "sql" or (method not in ("eval", "from_formula") and queries_frames(resolver)):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
         is_open = not is_complete and queries_frames(resolver)  # Spark's `sql` reads no globals
-        names += (name for name in _frames_of(resolver, caller) if name.lower() in written or is_open)
+        names += (name for name in frames_of(resolver, caller) if name.lower() in written or is_open)
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
 
 
@@ -74,7 +82,7 @@ def _is_only_stored(resolver: Resolver, method: str) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _frames_of(resolver: Resolver, unit: Unit) -> list[str]:
+def frames_of(resolver: Resolver, unit: Unit) -> list[str]:
     names = [*resolver.names_of(unit), *unit.links]
     return [name for name in names if may_be_a_frame(resolver, resolver.symbol(unit, name))]
 

@@ -199,12 +199,17 @@ class StatementFlow:
             return result | callee & FOREIGN
         if name in IGNORES_CLASSES or name in MAKES_TEXT:
             return result | callee & FOREIGN | (receiver | self.any_of(arguments_of(call))) & MODULE_NAME
-        options = (keyword.value for keyword in call.keywords if keyword.arg != "key")  # which only orders
+        options = [keyword.value for keyword in call.keywords if keyword.arg != "key"]  # which only orders
+        for callback in filter(self._is_function, [*call.args, *options]):
+            result |= holder_of(flow[flow.name_of(callback), "result"])
         read = self._iterated if name in ITERATES else self.value
         first, others = reduce(or_, map(read, call.args[:1]), 0), self.any_of([*call.args[1:], *options])
         held = others if name in TAKES_ITEMS else others | first & CLASS
         result |= flow[_ALL_FIELDS] if name in ("getattr", "attrgetter", "getattr_static") else 0
         return result | callee & FOREIGN | item_of(receiver | first | flow[_IN_CONTAINERS]) | holder_of(held)
+
+    def _is_function(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Lambda) or last_name(node) in self._flow.functions
 
     def _iterated(self, node: ast.expr) -> int:
         """A loop over a dict gets only its keys."""
@@ -324,7 +329,7 @@ class StatementFlow:
             for keyword in call.keywords:
                 flow.store((name, f"{keyword.arg}="), self.value(keyword.value))
         for argument in arguments_of(call):  # it may call one with the items of another, as `map` does
-            if isinstance(argument, ast.Lambda) or last_name(argument) in flow.functions:
+            if self._is_function(argument):
                 others = self.any_of(other for other in arguments_of(call) if other is not argument)
                 flow.store((flow.name_of(argument), "spread"), item_of(others))
         self._keep_arguments(call, given)
