@@ -160,7 +160,9 @@ class Heap:
         return found
 
     def share(self, view: AbstractObject, bases: Values) -> None:
-        self.add(view, SHARES, {base for base in bases if base.maker and not isinstance(base, Function | Class)})
+        stored = {base for base in bases if base.maker and not isinstance(base, Function | Class)}
+        outside = {base for base in bases if isinstance(base, Named) and not self.table.is_inert(base.dotted)}
+        self.add(view, SHARES, stored | outside)
 
     def contents(self, owner: AbstractObject) -> Values:
         if copies(owner):

@@ -118,7 +118,9 @@ FINDS_DEFINITIONS = frozenset("pickle shelve multiprocessing concurrent".split()
 # These do so too.
 GOES_BY_QUALNAME = frozenset("inspect.getdoc typing.get_overloads".split())
 # These call back with the class of an error.
-GETS_ERRORS = frozenset("sys.excepthook sys.unraisablehook threading.excepthook".split())
+GETS_ERRORS = frozenset(
+    "sys.excepthook sys.unraisablehook threading.excepthook contextlib.ExitStack contextlib.AsyncExitStack".split()
+)
 # They take a module's `__name__` only as a label.
 TAKES_A_LABEL = frozenset(
     """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
@@ -147,7 +149,7 @@ GIVES_CLASSES = frozenset(
 IGNORES_CLASSES = frozenset(
     """isinstance issubclass super len id bool any all callable hasattr cast int float range round abs
     is_dataclass isclass isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
-).union(name for name in vars(str) if name not in ("format", "format_map", "index") and name[0] != "_")
+).union(name for name in vars(str) if name not in ("format", "format_map", "index", "encode") and name[0] != "_")
 MAKES_A_CONTAINER = frozenset("list set dict defaultdict deque Counter OrderedDict".split())
 ITERATES = frozenset("list tuple set frozenset sorted reversed enumerate iter min max sum".split())
 TAKES_ITEMS = ITERATES.union(

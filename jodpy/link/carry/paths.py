@@ -294,7 +294,7 @@ class _Tracer:
                 modes = [*others[:1], *(keywords[name] for name in keywords if name in ("mode", None))]
                 texts = (text for mode in modes for text in self.code.texts(site.at(mode)))
                 letters = {letter for text in texts for letter in re.split("[:|]", text)[0]}  # less a tar's compression
-                role = "either" if letters & set("ax+*") else "write" if "w" in letters else "read"
+                role = "read" if letters <= set("rbt") else "write" if letters <= set("wbt") else "either"
                 self._flow_to([site] if role == "read" else [], Value(path, (Key.STREAM,)))
             case "stat":
                 role = "read" if getattr(site.parent.node, "attr", "") == "st_size" else "time"

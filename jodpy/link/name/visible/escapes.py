@@ -163,6 +163,8 @@ class Escapes:
         match node:
             case ast.FormattedValue(shown) | ast.BinOp(op=ast.Mod(), right=shown):
                 return [shown]
+            case ast.Assert(msg=ast.expr() as shown) if self._kept.caught or not self._runs_as_main:
+                return [shown]
             case ast.Raise(ast.Call() as error) if not self._runs_as_main:
                 return arguments_of(error)
             case ast.Attribute(owner, "__dict__"):  # which has `__module__`

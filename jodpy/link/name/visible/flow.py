@@ -64,6 +64,7 @@ class Flow:
         self.classes = {node.name for node in self.nodes if isinstance(node, ast.ClassDef)}
         self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
         self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
+        self.ignoring = IGNORES_CLASSES - self.functions
         self.has_generics = "__class_getitem__" in self.functions or any(map(_is_generic_class, self.nodes))
         targets = [(statement, node) for statement in self.statements for node in statement.targets]
         parameters = {node.arg for node in self.nodes if isinstance(node, ast.arg)}
@@ -183,7 +184,7 @@ class StatementFlow:
         flow, name = self._flow, self._flow.name_of(call.func)
         if self._gives_classes(call.func) or name in GIVES_CLASSES:
             return OWN | (CLASS if name == "type" else HOLDS_CLASS)
-        if name not in IGNORES_CLASSES and any(map(self._gives_classes, arguments_of(call))):
+        if name not in flow.ignoring and any(map(self._gives_classes, arguments_of(call))):
             return OWN | CLASS | HOLDS_CLASS
         if name in _MAKES_A_TYPE:
             return OWN | (CLASS if self._is_moved else 0)
@@ -317,7 +318,7 @@ class StatementFlow:
 
     def _give_arguments(self, call: ast.Call) -> None:
         flow, given = self._flow, self.any_of(arguments_of(call))
-        if not given or flow.name_of(call.func) in IGNORES_CLASSES:
+        if not given or flow.name_of(call.func) in flow.ignoring:
             return
         spread = self.any_of(node for node in call.args if isinstance(node, ast.Starred))
         spread |= item_of(self.any_of(keyword.value for keyword in call.keywords if not keyword.arg))
@@ -395,8 +396,11 @@ class StatementFlow:
         for position, (parameter, default) in enumerate(zip([*ordered, *signature.kwonlyargs], defaults, strict=True)):
             given = OWN if position < is_bound else self._given(names, position - is_bound, parameter.arg)
             flow.store((self.code, parameter.arg), CLASS | OWN if position == class_at else given | self.value(default))
+        flow.store(("signature", "result"), holder_of(self.any_of(defaults)))
+        given = reduce(or_, (flow[name, "all"] for name in names))
+        given |= CLASS | OWN if class_at is not None and class_at >= len(ordered) else 0
         for rest in filter(None, [signature.vararg, signature.kwarg]):
-            flow.store((self.code, rest.arg), holder_of(reduce(or_, (flow[name, "all"] for name in names))))
+            flow.store((self.code, rest.arg), holder_of(given))
 
     def _class_parameter(self, function: Function, decorators: set[str]) -> int | None:
         """The position at which Python gives a method a class."""
