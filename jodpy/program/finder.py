@@ -51,7 +51,7 @@ class Finder:
     def __init__(
         self, path: DictionaryPath, externals: Sequence[str], unstored: Sequence[Module], note: Callable[[str], None]
     ) -> None:
-        self._path, self._externals, self._note = path, externals, note
+        self._externals, self._note = externals, note
         # A packed job's entry point is named after its file, and must not hide a module of that name.
         self._unstored = {module.name: module for module in unstored if not module.props.get("copy")}
         self.own = Shelf(
