@@ -23,6 +23,7 @@ from jodpy.effects.abstract import (
 )
 from jodpy.effects.attributes import unmangled
 from jodpy.effects.expressions import YIELDS, Expressions, at
+from jodpy.effects.heap import copies
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
@@ -110,6 +111,7 @@ class Statements(Expressions):
         self.run.mutates = True
         is_number = isinstance(getattr(node.value, "value", None), int | float)
         is_arithmetic = is_number and not isinstance(node.op, ast.Mult)
+        self.run.is_blind |= not is_arithmetic and CONSTANT in old and any(map(copies, old))  # a list in a frame's cell
         for changed in old - {CONSTANT}:
             if not (is_arithmetic and isinstance(changed, Known) and changed.kind.complete):  # no list takes a number
                 items = self.iterate(other, place)

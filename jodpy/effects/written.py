@@ -95,7 +95,7 @@ def _may_name_a_file(arguments: list[ast.expr], given: set[str]) -> bool:
 
 def _fixed_parameters(function: ast.stmt) -> set[str]:
     """The parameters whose default, if any, is no path, and that are never assigned or shadowed."""
-    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) or function.decorator_list:
         return set()
     ordered = reversed([*function.args.posonlyargs, *function.args.args])
     pairs = zip_longest(ordered, reversed(function.args.defaults))

@@ -174,6 +174,7 @@ class _Tracer:
             return False
         index = _key(getattr(site.parent.node, "slice", None))
         paths = [value.path, re.sub(rf"({_OPEN})(?=[^/]*$)", r"\1/\1", value.path)]
+        paths += [re.sub(r"\*(?=[^/.*]+$)", "*.*", value.path)]  # the wildcard may hold the dot of an ending
         try:
             for path, *given in product(paths, *(self.code.texts(site.at(other)) for other in others)):
                 result = function(path, *given)

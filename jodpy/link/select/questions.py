@@ -16,6 +16,8 @@ from jodpy.link.select.reliance import Reliance
 from jodpy.link.select.traces import Hooks
 from jodpy.program.graph import Statement, Symbol, conditional_closure
 from jodpy.program.reflection import Kind, reflections_in
+from jodpy.program.reflection.queries import frames_of
+from jodpy.program.reflective import QUERIES_FRAMES
 
 
 class Questions:
@@ -42,6 +44,8 @@ class Questions:
         if statement in self._body.risks:
             yield self._body.risks[statement]
         yield from self._to_objects(effects)
+        if self._uses_duckdb and {*statement.part.binds} & {*frames_of(self._selection.resolver, statement.unit)}:
+            yield "may make a table that the kept code's SQL reads"
         if effects.outside & SideEffect.CONFIGURE:
             yield "sets up a library"
         yield from self._of_unseen_code(statement, effects)
@@ -93,6 +97,11 @@ class Questions:
         users = self._reliance.on_surroundings if effects.outside & SideEffect.UNKNOWN else self._reliance.on_files
         for user in users(statement) if effects.outside & (SideEffect.WRITE | SideEffect.UNKNOWN) else ():
             yield f"may write a file or the like that `{_shown(user)}` needs in the kept code"
+
+    @cached_property
+    def _uses_duckdb(self) -> bool:
+        uses = (use for code, uses in self._selection.uses.items() if code.unit is self._body.unit for use in uses)
+        return any(library_of(self._selection.resolver.outside_name(use)) in QUERIES_FRAMES for use in uses)
 
     @cached_property
     def _set_ups(self) -> list[Statement]:

@@ -163,10 +163,14 @@ def dotted_name(reader: Reader, found: Reflection) -> Iterator[Reflection]:
         yield reader.in_unit(found, unit, Access(Pattern.of(rest[:1])))
         if (below := reader.in_modules(found, Pattern((".".join(pieces[: known + 1]),)))).units:
             yield below._replace(names=Pattern.of(rest[1:2] or [WILDCARD]), module_key=found.span)
-    elif len(pieces) == 2 and rest[0] in _FILE_ENDINGS and not _may_patch(reader):
+    elif len(pieces) == 2 and rest[0] in _FILE_ENDINGS and not (_may_patch(reader) or _defines(unit, rest[0])):
         return
     elif rest[0] in stdlib.BUILTINS or unit.stars or {rest[0], "__getattr__"} & {*unit.sites, *unit.late_sites}:
         yield reader.in_unit(found, unit, Access(Pattern((rest[0],))))._replace(key=found.span)
+
+
+def _defines(unit: Unit, name: str) -> bool:
+    return any(name in code.part.binds for code in unit.statements if code.part.kind in ("function", "class"))
 
 
 def _may_patch(reader: Reader) -> bool:

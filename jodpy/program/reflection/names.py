@@ -90,6 +90,15 @@ def tables(reader: Reader, known: list[Reflection]) -> Iterator[Reflection]:
         yield reader.in_unit(found, reader.own, Access(names))
 
 
+def variable(reader: Reader, found: Reflection, name: str) -> Iterator[Reflection]:
+    """`@name` in a string. The query may be run by the string's module, or by one that imports from it."""
+    resolver, own = reader.resolver, reader.own
+    importers = (unit for unit in resolver.loader.loaded if own in unit.imported)
+    for unit in [own, *importers] if resolver.is_imported("pandas") else ():
+        if resolver.symbol(unit, name).is_defined:
+            yield reader.in_unit(found, unit, Access(Pattern((name,))))
+
+
 def query(reader: Reader, found: Reflection) -> Iterator[Reflection]:
     """A call such as `frame.query(text)`, whose span `found` has."""
     if not queries.may_evaluate(reader.resolver, found.what):

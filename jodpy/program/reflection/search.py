@@ -177,9 +177,7 @@ def _of_clue(reader: Reader, clue: Clue) -> Iterator[Reflection]:
     if clue.kind == "string":
         yield from modules.dotted_name(reader, Reflection(Kind.DOTTED_NAME, reader.statement, span, clue.text))
     elif clue.kind == "variable":
-        if reader.resolver.is_imported("pandas") and reader.resolver.symbol(reader.own, clue.text).is_defined:
-            found = Reflection(Kind.CALLER_NAMES, reader.statement, span, "query")
-            yield reader.in_unit(found, reader.own, Access(Pattern((clue.text,))))
+        yield from names.variable(reader, Reflection(Kind.CALLER_NAMES, reader.statement, span, "query"), clue.text)
     elif clue.kind == "method":
         yield from names.query(reader, Reflection(Kind.CALLER_NAMES, reader.statement, span, clue.text))
     elif span not in reader.module_attributes:

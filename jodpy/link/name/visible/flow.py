@@ -26,6 +26,7 @@ from jodpy.program.reflective import (
     TAKES_ITEMS,
 )
 from jodpy.program.syntax import text_of
+from jodpy.program.traversal import closure
 from jodpy.source.guards import arguments_of, holds, last_name
 
 # What a value may be. Plain integers, because enum.Flag is slow.
@@ -55,6 +56,15 @@ def _is_generic_class(node: ast.AST) -> bool:
     return isinstance(node, ast.ClassDef) and bool(getattr(node, "type_params", ()) or holds(node.bases, ast.Subscript))
 
 
+def _metaclasses(classes: list[ast.ClassDef]) -> set[str]:
+    """The names of those that derive from `type` or are given as one, and of their bases."""
+    given = [last_name(keyword.value) for node in classes for keyword in node.keywords if keyword.arg == "metaclass"]
+    given += (node.name for node in classes if {"type", "ABCMeta"} & {*map(last_name, node.bases)})
+    return {
+        *closure(given, lambda name: (last_name(base) for node in classes if node.name == name for base in node.bases))
+    }
+
+
 class Flow:
     def __init__(self, statements: list[Statement], moved: set[Statement], handed_on: set[Statement]) -> None:
         """The classes in `moved` change their module. The functions in `handed_on` may be called under any name."""
@@ -64,6 +74,7 @@ class Flow:
         self.classes = {node.name for node in self.nodes if isinstance(node, ast.ClassDef)}
         self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
         self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
+        self.metaclasses = _metaclasses([node for node in self.nodes if isinstance(node, ast.ClassDef)])
         self.ignoring = IGNORES_CLASSES - self.functions
         self.has_generics = "__class_getitem__" in self.functions or any(map(_is_generic_class, self.nodes))
         targets = [(statement, node) for statement in self.statements for node in statement.targets]
@@ -404,6 +415,6 @@ class StatementFlow:
 
     def _class_parameter(self, function: Function, decorators: set[str]) -> int | None:
         """The position at which Python gives a method a class."""
-        bases = {*map(last_name, owner.bases)} if (owner := self._class_around(function)) else set()
-        is_of_class = "classmethod" in decorators or bases & {"type", "ABCMeta"}
+        owner = self._class_around(function)
+        is_of_class = "classmethod" in decorators or (owner and owner.name in self._flow.metaclasses)
         return 0 if is_of_class else TAKES_A_CLASS.get(self._flow.name_of(function))
