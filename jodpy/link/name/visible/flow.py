@@ -11,6 +11,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import reduce
+from itertools import product
 from operator import or_
 
 from jodpy.effects.table import mutating_methods
@@ -207,8 +208,8 @@ class StatementFlow:
         result = reduce(or_, (flow[called, "result"] for called in self._names_called(call, callee)))
         if name in flow.classes or callee & CLASS:
             return OWN | callee & FOREIGN
-        if name in flow.functions and not hasattr(dict, name):
-            return result | callee & FOREIGN
+        if name in flow.functions and not hasattr(dict, name):  # though it may still be a container's method
+            return result | callee & FOREIGN | item_of(receiver & HOLDS_CLASS)
         if name in IGNORES_CLASSES or name in MAKES_TEXT:
             return result | callee & FOREIGN | (receiver | self.any_of(arguments_of(call))) & MODULE_NAME
         options = [keyword.value for keyword in call.keywords if keyword.arg != "key"]  # which only orders
@@ -273,6 +274,9 @@ class StatementFlow:
                     self._give_arguments(node)
                 case ast.ClassDef():
                     self._define_class(node)
+                case ast.Subscript(slice=key):
+                    for method in ("__getitem__", "__setitem__", "__missing__"):
+                        self._flow.store((method, 0), self.value(key))
                 case ast.Dict(keys):
                     owner = self._parents[node]
                     for target in getattr(owner, "targets", [getattr(owner, "target", None)]):
@@ -343,7 +347,8 @@ class StatementFlow:
         for argument in arguments_of(call):  # it may call one with the items of another, as `map` does
             if self._is_function(argument):
                 others = self.any_of(other for other in arguments_of(call) if other is not argument)
-                flow.store((flow.name_of(argument), "spread"), item_of(others))
+                whole = 0 if flow.name_of(call.func) in TAKES_ITEMS else others  # or with all of it, as `partial` does
+                flow.store((flow.name_of(argument), "spread"), item_of(others) | whole)
         self._keep_arguments(call, given)
 
     def _keep_arguments(self, call: ast.Call, given: int) -> None:
@@ -375,7 +380,10 @@ class StatementFlow:
         fields = (last_name(part.target) for part in node.body if isinstance(part, ast.AnnAssign))
         for position, field in enumerate(fields):
             self._flow.store(field, self._given([node.name], position, field))
-            self._flow.store(field, self._given([_CONSTRUCTOR], None, field))  # a subclass's has other positions
+            self._flow.store(field, self._given([_CONSTRUCTOR], None, field))
+            self._flow.store(field, self._flow[_CONSTRUCTOR, "all"] & _ANY_CLASS)  # a subclass's has other positions
+        for name, keyword in product([_CONSTRUCTOR, "__init_subclass__"], node.keywords):
+            self._flow.store((name, f"{keyword.arg}="), self.value(keyword.value))
 
     # ---- functions ----
 
