@@ -1,11 +1,12 @@
 """Reads outside.toml, which lists by exact name all that jodpy knows of code that is not stored."""
 
-import sys
 import tomllib
 from enum import Flag, auto
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from jodpy.program.stdlib import is_standard
 
 
 class SideEffect(Flag):
@@ -102,7 +103,7 @@ class Table:
 
     def only_computes(self, dotted: str) -> bool:
         top, owner = dotted.partition(".")[0], dotted.rpartition(".")[0]
-        return top in self.stateless or (top if top in sys.stdlib_module_names else owner) in self._computing
+        return top in self.stateless or (top if is_standard(top) else owner) in self._computing
 
     def is_confined(self, dotted: str) -> bool:
         """Whether an unlisted call can change only files, servers, the environment and its own library."""

@@ -3,6 +3,8 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
 
 from jodpy.effects.libraries import (
     NOTICED_BY,
@@ -19,6 +21,9 @@ from jodpy.program import stdlib
 from jodpy.program.graph import COMMAND_LINE, Binding, Outside, Statement, Use
 from jodpy.program.syntax import text_of
 from jodpy.source.model import ALIASED, LATE, LAZY, NESTED, UNUSED, WEAK, Import
+
+if TYPE_CHECKING:
+    from jodpy.link.select.reliance import Reliance
 
 _SETS_ENVIRONMENT = ("os.environ", "dotenv")
 
@@ -104,6 +109,7 @@ class Libraries:
             set_up.append(sys.maxsize)
         # A library may load any other, so it matters to each that first loads after a change of the environment.
         latest = max(kept.values(), key=_first_time, default=[])
+        reliance = cache(self._reliance)
         for statement, found, in_job in self._imports:
             library, module = library_of(found.module), _deepest(found)
             others = kept.get(library, [])
@@ -114,14 +120,14 @@ class Libraries:
                 is_reached = library in self.used or any(is_within(module, name) for name in named)
                 is_noticed = is_order_seen if stdlib.is_standard(library) else carries and not in_job
                 is_seen = all_matter or (is_noticed and not is_shipped(statement.unit))
-                is_jobs = in_job and (imports_quietly(module) or not self._may_be_extended_by(statement))
+                is_jobs = in_job and (imports_quietly(module) or not any(reliance().on_import(statement)))
                 if is_seen or is_reached or self._may_act(found, others, is_jobs):
                     yield self.binding(statement, found)
 
-    def _may_be_extended_by(self, statement: Statement) -> bool:
+    def _reliance(self) -> "Reliance":
         from jodpy.link.select.reliance import Reliance  # most builds take nothing from a script
 
-        return any(Reliance(self.selection).on_import(statement))
+        return Reliance(self.selection)
 
     def _may_act(self, found: Import, others: list[Binding], in_job: bool) -> bool:
         """Whether an import may change anything. A further submodule may extend the kept imports, `others`."""

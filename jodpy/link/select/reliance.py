@@ -15,10 +15,8 @@ class Reliance:
     """Each method gives the names of the kept calls that may miss something that `dropped` does."""
 
     def __init__(self, selection: Selector) -> None:
-        kept, program = (
-            [code for code in selection.uses if code.unit.label != COMMAND_LINE],
-            Program(selection.resolver),
-        )
+        program = Program(selection.resolver)
+        kept = [code for code in selection.uses if code.unit.label != COMMAND_LINE]
         used = {maker for code in kept for maker in program.makers_named_in(code) if maker is not code}
         methods = {name for code in kept for scope in code.detail.scopes if scope.is_class for name in scope.names}
         self._calls = [

@@ -158,8 +158,12 @@ class Escapes:
         is_read = not (is_raised and self._runs_as_main) or self._kept.caught
         return bool(is_read) and not statement.code.declares_names
 
+    @cached_property
+    def _reads_lookup_errors(self) -> bool:
+        return self._kept.catches(KeyError, ValueError)
+
     def _shown_by(self, statement: StatementFlow, node: ast.AST) -> list[ast.expr]:
-        flow, reads_lookup_errors = self._flow, self._kept.catches(KeyError, ValueError)
+        flow, reads_lookup_errors = self._flow, self._reads_lookup_errors
         match node:
             case ast.FormattedValue(shown) | ast.BinOp(op=ast.Mod(), right=shown):
                 return [shown]

@@ -233,9 +233,8 @@ class StatementFlow:
 
     def _gives_classes(self, argument: ast.expr) -> bool:
         """As in `map(type, rows)` and `getattr(row, "__class__")`."""
-        return (isinstance(argument, ast.Name) and self._place(argument) == "type") or text_of(
-            argument
-        ) in GIVES_CLASSES
+        is_type = isinstance(argument, ast.Name) and self._place(argument) == "type"
+        return is_type or text_of(argument) in GIVES_CLASSES
 
     def _names_called(self, call: ast.Call, callee: int) -> list[str]:
         name = self._flow.name_of(call.func)
@@ -277,14 +276,16 @@ class StatementFlow:
                 case ast.Subscript(slice=key):
                     for method in ("__getitem__", "__setitem__", "__missing__"):
                         self._flow.store((method, 0), self.value(key))
-                case ast.Dict(keys):
-                    owner = self._parents[node]
-                    for target in getattr(owner, "targets", [getattr(owner, "target", None)]):
-                        self._flow.store(
-                            (last_name(target), "keys"), holder_of(self.any_of(keys) if all(keys) else self.value(node))
-                        )
+                case ast.Dict():
+                    self._note_keys(node)
             if isinstance(node, Function):
                 self._define_function(node)
+
+    def _note_keys(self, display: ast.Dict) -> None:
+        """Under the name that it is assigned to. With `**` in it, any of its items may be a key."""
+        owner, keys = self._parents[display], self.any_of(display.keys) if all(display.keys) else self.value(display)
+        for target in getattr(owner, "targets", [getattr(owner, "target", None)]):
+            self._flow.store((last_name(target), "keys"), holder_of(keys))
 
     def _loop(self, target: ast.expr, items: ast.expr) -> None:
         match target, items:
