@@ -1,10 +1,11 @@
-"""Builds every public word of the standard library and of published packages, and loads each script.
+"""Builds every public word of published packages and of the standard library, and loads each script.
 
-    python scripts/sweep.py [--sample N] [--verbose] [stdlib | REQUIREMENT:MODULE ...]
+    python scripts/sweep.py [--sample N] [--limit SECONDS] [--verbose] [REQUIREMENT:MODULE | stdlib ...]
 
 A script is *right* if it loads where its package cannot be imported, and its word then looks as
 it does in the original: same type, name, signature, members and plain values. It is *wrong* if
-it fails to load or looks otherwise, and a crash of the linker counts as wrong too.
+it fails to load or looks otherwise, and a crash of the linker counts as wrong too. A build
+that passes the limit of CPU time is stopped, and counts as *slow*.
 """
 
 import argparse
@@ -15,13 +16,18 @@ import os
 import random
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.progress import track
 
 import jodpy
 from jodpy.errors import JodError
@@ -31,6 +37,7 @@ PACKAGES = """attrs==26.1.0:attr boltons==26.2.0:boltons click==8.4.0:click colo
     more-itertools==11.2.1:more_itertools packaging==26.3:packaging petl==1.7.17:petl pyparsing==3.3.2:pyparsing
     python-dateutil==2.9.0.post0:dateutil schema==0.7.7:schema sortedcontainers==2.4.0:sortedcontainers
     sqlparse==0.5.3:sqlparse tabulate==0.10.0:tabulate tomlkit==0.15.3:tomlkit toolz==1.2.0:toolz""".split()
+OUTCOMES = ("right", "refused", "slow", "wrong")
 CACHE = Path(tempfile.gettempdir(), f"jodpy-sweep-{sys.implementation.cache_tag}")
 # Tests, programs that open windows or browsers, and data.
 LEFT_OUT = re.compile(
@@ -65,6 +72,29 @@ json.dump({name: describe(getattr(module, name)) for name in sys.argv[3:] if has
 """
 
 
+class Result(NamedTuple):
+    word: str
+    outcome: str
+    reason: str
+    size: int = 0
+
+
+class TooSlow(BaseException):
+    """Not an `Exception`, so that no handler in the linker takes it for a fault of the code."""
+
+
+def build(word: str, limit: float) -> str:
+    def stop(*_: object) -> None:
+        raise TooSlow
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    try:
+        return jodpy.mls(f"word:{word}").text
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
 def describe(folders: list[Path], module: str, names: list[str], cwd: Path) -> dict | str:
     """What the names look like, or the last line of the error."""
     command = [sys.executable, "-B", "-S", "-s", "-P", "-c", DESCRIBE, json.dumps(list(map(str, folders))), module]
@@ -87,28 +117,27 @@ def fetch(spec: str) -> tuple[Path, Path]:
     return next((folder / "src").iterdir()), folder / "lib"
 
 
-def try_module(
-    module: str, names: list[str], original: list[Path], outside: list[Path]
-) -> list[tuple[str, str, str, int]]:
-    """For each word: its name, the outcome, the reason and the size of its script."""
+def try_module(module: str, names: list[str], original: list[Path], outside: list[Path], limit: float) -> list[Result]:
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         first, second = (describe(original, module, names, folder) for _ in range(2))
         for name in first if isinstance(first, dict) else ():
+            word = f"{module}.{name}"
             try:
-                text = jodpy.mls(f"word:{module}.{name}").text
+                text = build(word, limit)
             except JodError as error:
-                results.append((f"{module}.{name}", "refused", f"{error.place}: {error.cause}", 0))
-                continue
+                results.append(Result(word, "refused", f"{error.place}: {error.cause}"))
+            except TooSlow:
+                results.append(Result(word, "slow", f"over {limit:g} s"))
             except Exception as error:
-                results.append((f"{module}.{name}", "wrong", f"the linker crashed: {error!r}", 0))
-                continue
-            (folder / "built.py").write_text(text, encoding="utf-8")
-            built = describe([folder, *outside], "built", [name], folder)
-            steady = isinstance(second, dict) and first[name] == second[name]
-            fault = built if isinstance(built, str) else difference(first[name], built.get(name)) if steady else ""
-            results.append((f"{module}.{name}", "wrong" if fault else "right", fault, len(text.encode())))
+                results.append(Result(word, "wrong", f"the linker crashed: {error!r}"))
+            else:
+                (folder / "built.py").write_text(text, encoding="utf-8")
+                built = describe([folder, *outside], "built", [name], folder)
+                steady = isinstance(second, dict) and first[name] == second[name]
+                fault = built if isinstance(built, str) else difference(first[name], built.get(name)) if steady else ""
+                results.append(Result(word, "wrong" if fault else "right", fault, len(text.encode())))
     return results
 
 
@@ -122,7 +151,7 @@ def difference(expected: object, found: object) -> str:
     return "" if expected == found else f"{expected} became {found}"
 
 
-def sweep(spec: str, sample: int, verbose: bool) -> collections.Counter:
+def sweep(spec: str, sample: int, limit: float) -> list[Result]:
     if spec == "stdlib":
         source, original, outside = Path(sysconfig.get_path("stdlib")), [], []
         paths = [path for path in source.iterdir() if path.suffix == ".py" or (path / "__init__.py").exists()]
@@ -135,38 +164,48 @@ def sweep(spec: str, sample: int, verbose: bool) -> collections.Counter:
     by_module = collections.defaultdict(list)
     for word in sorted(random.Random(0).sample(words, min(sample or len(words), len(words)))):
         by_module[word.rpartition(".")[0]].append(word.rpartition(".")[2])
+    terminal = Console(stderr=True)
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(try_module, module, names, original, outside) for module, names in by_module.items()]
-        results = [result for job in jobs for result in job.result()]
-    counts = collections.Counter(outcome for _, outcome, _, _ in results)
-    median = statistics.median([size for *_, size in results if size] or [0])
-    print(
-        f"| {spec.split(':')[0]} | {counts['right']} | {counts['refused']} | {counts['wrong']} | {median:,.0f} |",
-        flush=True,
-    )
-    reasons = collections.defaultdict(list)
-    for word, outcome, reason, _ in results:
-        if outcome == "wrong" or (verbose and outcome == "refused"):
-            reasons[outcome, reason].append(word)
-    for (outcome, reason), words in reasons.items():
-        print(f"  {outcome} {len(words)}, as {words[0]}: {reason}", file=sys.stderr)
-    return counts
+        jobs = [pool.submit(try_module, *each, original, outside, limit) for each in by_module.items()]
+        done = track(
+            as_completed(jobs), spec, len(jobs), console=terminal, transient=True, disable=not sys.stderr.isatty()
+        )
+        return sorted(result for job in done for result in job.result())
+
+
+def print_row(label: str, results: list[Result]) -> None:
+    counts = collections.Counter(result.outcome for result in results)
+    median = statistics.median([result.size for result in results if result.size] or [0])
+    print(f"| {label} | {' | '.join(str(counts[outcome]) for outcome in OUTCOMES)} | {median:,.0f} |", flush=True)
+
+
+def print_reasons(results: list[Result], outcomes: list[str]) -> None:
+    words = collections.defaultdict(list)
+    for result in results:
+        if result.outcome in outcomes:
+            words[result.outcome, result.reason].append(result.word)
+    for (outcome, reason), alike in words.items():
+        print(f"  {outcome} {len(alike)}, as {alike[0]}: {reason}", file=sys.stderr)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("specs", nargs="*", default=["stdlib", *PACKAGES])
+    parser.add_argument("specs", nargs="*", default=[*PACKAGES, "stdlib"])
     parser.add_argument("--sample", type=int, default=0, help="at most this many words of each")
+    parser.add_argument("--limit", type=float, default=10, help="seconds of CPU time for one build, or 0 for no limit")
     parser.add_argument("--verbose", action="store_true", help="list the refusals too")
     options = parser.parse_args()
-    totals = collections.Counter()
-    print("| code | right | refused | wrong | median bytes |\n|---|---:|---:|---:|---:|")
+    everything = []
+    print(f"| code | {' | '.join(OUTCOMES)} | median bytes |\n|---|{'---:|' * len(OUTCOMES)}---:|", flush=True)
     for spec in options.specs:
         with tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
             os.environ["JOD_HOME"] = home
-            totals += sweep(spec, options.sample, options.verbose)
-    print(f"| all | {totals['right']} | {totals['refused']} | {totals['wrong']} | |")
-    return int(totals["wrong"] > 0)
+            results = sweep(spec, options.sample, options.limit)
+        print_row(spec.split(":")[0], results)
+        print_reasons(results, ["wrong", "slow", "refused"] if options.verbose else ["wrong", "slow"])
+        everything += results
+    print_row("all", everything)
+    return int(any(result.outcome == "wrong" for result in everything))
 
 
 if __name__ == "__main__":
