@@ -1,6 +1,5 @@
 """Gathers live words with all that they need from their session. Nothing of the user's is run."""
 
-import ast
 import builtins
 import sys
 from collections.abc import Collection, Sequence
@@ -12,7 +11,7 @@ from jodpy.ipython.cells import Cell
 from jodpy.ipython.definitions import draft_definition
 from jodpy.ipython.drafts import WordDraft
 from jodpy.ipython.imports import imports_for
-from jodpy.ipython.literals import described, fingerprint, is_data
+from jodpy.ipython.literals import described, is_data
 from jodpy.ipython.objects import functions_in
 from jodpy.ipython.scope import LiveScope, NoSource, is_output_name
 from jodpy.ipython.session import Fetched, Session
@@ -42,9 +41,7 @@ class Captured(NamedTuple):
 
 
 class Capture:
-    def __init__(
-        self, session: Session, path: DictionaryPath, cell: Cell | None = None, as_typed: Collection[str] = ()
-    ) -> None:
+    def __init__(self, session: Session, path: DictionaryPath, cell: Cell | None, as_typed: Collection[str]) -> None:
         """`cell` has just run to its end, and its assignments to `as_typed` are wanted as they stand."""
         self.session, self.path = session, path
         self.scope = LiveScope(session.names, path, session, cell)
@@ -103,7 +100,8 @@ class Capture:
             return
         if looked_up := lookups.names_looked_up(draft):
             draft.text = f"# jod: uses {' '.join(looked_up)}\n{draft.text}"
-        is_lazy = bool(draft.statement and draft.scope.is_lazy(draft.statement)) and _has_annotations(draft.text)
+        is_lazy = bool(draft.statement and draft.scope.is_lazy(draft.statement))
+        is_lazy = is_lazy and any(detail.annotations for detail in analyse(draft.text).details)
         meanings = {}
         for name, refs in _free_refs(f"{FUTURE}\n{draft.text}" if is_lazy else draft.text).items():
             if meaning := self._meaning(draft, name, refs):
@@ -161,10 +159,8 @@ class Capture:
             return None
         later = [statement for statement in scope.statements if statement.cell.number > fetched.since]
         if is_data(live) and fetched.fingerprint:  # a small number that is assigned again is the same object
-            is_same = fingerprint(live) == fetched.fingerprint and not any(
-                name in statement.binds for statement in later
-            )
-            return fetched if is_same else None
+            is_rebound = any(name in statement.binds for statement in later)
+            return None if is_rebound or fetched.has_changed else fetched
         if fetched.word and any(name == stored for statement in later for stored, _ in statement.stores):
             remedy = f"Make the change in its source: `%jod get --edit {fetched.word}`."
             raise NoSource(name, f"is {described(live)} that was changed after it was fetched", remedy)
@@ -198,9 +194,3 @@ def _free_refs(text: str) -> dict[str, list[Ref]]:
     refs = [ref for detail in analysis.details for ref in detail.refs if not ref.flags & (LOCAL | WEAK)]
     free = free_names(analysis.outline, analysis.details)
     return {name: [ref for ref in refs if ref.chain[0] == name] for name in free}
-
-
-def _has_annotations(text: str) -> bool:
-    return any(
-        getattr(node, "annotation", None) or getattr(node, "returns", None) for node in ast.walk(ast.parse(text))
-    )

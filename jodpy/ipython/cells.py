@@ -93,7 +93,7 @@ class CellStatement:
         failed = [top for top in self.cell.body[-2:] if (top.end_lineno or 0) >= self.cell.stopped_at > 0]
         match self.node:
             case ast.FunctionDef() | ast.ClassDef() | ast.Assign([ast.Name()]) if failed == [self.node]:
-                return set()  # binding is the last thing that these do
+                return set()  # it failed, and these bind their name only at the end
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 return {name}
             case ast.Import() | ast.ImportFrom():
@@ -222,11 +222,9 @@ def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
 def defaults_of(node: FunctionNode | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:
     """Each default as typed, with the value that it has."""
     keywords = live.__kwdefaults__ or {}
-    named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
-    return [
-        *zip(node.args.defaults, live.__defaults__ or (), strict=False),
-        *((default, keywords[parameter.arg]) for parameter, default in named if default and parameter.arg in keywords),
-    ]
+    pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    named = [(default, keywords[name.arg]) for name, default in pairs if default and name.arg in keywords]
+    return [*zip(node.args.defaults, live.__defaults__ or (), strict=False), *named]
 
 
 def root_name(node: ast.AST) -> str:

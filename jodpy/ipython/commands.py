@@ -12,6 +12,9 @@ from jodpy.cli.options import Json, Names, Replace, Stored
 from jodpy.ipython import display, fetching, putting
 from jodpy.ipython.session import Session
 
+AsName = Annotated[str, typer.Option("--as", metavar="NAME", show_default=False, help="Store it whole as this module.")]
+Edit = Annotated[bool, typer.Option("--edit", "-e", help="Bring the source into a new cell.")]
+Live = Annotated[list[str], typer.Argument(metavar="NAME...", help="The session's words, or else files.")]
 Show = Annotated[bool, typer.Option("--show", help="Only show the source; define nothing.")]
 
 
@@ -19,25 +22,14 @@ class Commands:
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def put(
-        self,
-        names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The session's words, or else files.")],
-        replace: Replace = False,
-        json: Json = False,
-    ) -> None:
+    def put(self, names: Live, replace: Replace = False, json: Json = False) -> None:
         """Store live functions, classes and values, with all that they need. Files are stored as by `jod put`.
 
         Example: `%jod put clean RATES`
         """
         (output.as_json if json else display.report_put)(putting.put_live(self.session, names, replace))
 
-    def get(
-        self,
-        names: Names,
-        edit: Annotated[bool, typer.Option("--edit", "-e", help="Bring the source into a new cell.")] = False,
-        show: Show = False,
-        stored: Stored = False,
-    ) -> None:
+    def get(self, names: Names, edit: Edit = False, show: Show = False, stored: Stored = False) -> None:
         """Define words, modules' words or groups. What they need stays out of the session.
 
         Example: `%jod get --edit clean`
@@ -70,12 +62,7 @@ class Commands:
         self.session.shell.set_next_input(got.source)
 
     def cell(self, text: str) -> Callable[..., None]:
-        def run_and_store(
-            as_name: Annotated[
-                str, typer.Option("--as", metavar="NAME", show_default=False, help="Store it whole, as this module.")
-            ] = "",
-            replace: Replace = False,
-        ) -> None:
+        def run_and_store(as_name: AsName = "", replace: Replace = False) -> None:
             """Run the cell, and store the words that it defines as they are typed.
 
             Example: `%%jod --as steps`

@@ -23,16 +23,10 @@ def _choices(shell: Any, name: str, typed: str) -> list[str]:
         return command_names()
     if typed.startswith("-"):
         command = Commands(session_for(shell.user_global_ns)).find(name) or cli_command(name)
-        return [
-            flag for parameter in (command.params if command else ()) for flag in parameter.opts if flag.startswith("-")
-        ]
+        return [flag for option in getattr(command, "params", ()) for flag in option.opts if flag.startswith("-")]
     if name == "put":
-        own = [
-            variable
-            for variable in shell.user_global_ns
-            if variable not in shell.user_ns_hidden and not variable.startswith("__")
-        ]
-        return own + _files(typed)
+        own = (variable for variable in shell.user_global_ns if variable not in shell.user_ns_hidden)
+        return [variable for variable in own if not variable.startswith("__")] + _files(typed)
     kind, colon, rest = typed.rpartition(":")
     return [kind + colon + completed for completed in complete_name(rest)] or _files(typed)
 

@@ -77,9 +77,8 @@ class _Definition:
         has_state = any(is_changeable(early.value) and not callable(early.value) for early in unchecked)
         has_state |= any(map(keeps_state, (self.live, *members)))
         stored = {*(early.attribute for early in checked if early.attribute), *self.patches}
-        refuse_if_used(
-            self.scope, self.name, self.statement, has_state, stored | ({"__dict__"} if self.is_plain else set())
-        )
+        stored |= {"__dict__"} if self.is_plain else set()
+        refuse_if_used(self.scope, self.name, self.statement, has_state, stored)
         self.draft.take(self.statement, replacements)
         patches = (line for key in dict.fromkeys([*self.patches, *self.changed]) for line in self._patch(key))
         if after := [*self._rewrappings(), *patches, *self._dispatches()]:

@@ -104,11 +104,8 @@ def is_from_outside(scope: LiveScope, statement: CellStatement, is_password: boo
 def refuse_if_from_outside(scope: LiveScope, label: str, statement: CellStatement | None) -> None:
     """What came from the environment or a prompt may be a credential, so it is never written out."""
     if statement and is_from_outside(scope, statement):
-        raise NoSource(
-            label,
-            "came from the environment or a prompt, and its text no longer gives it",
-            "Assign it again from `os.environ`, or store its assignment as typed with `%%jod`.",
-        )
+        remedy = "Assign it again from `os.environ`, or store its assignment as typed with `%%jod`."
+        raise NoSource(label, "came from the environment or a prompt, and its text no longer gives it", remedy)
 
 
 def _surrounds(node: ast.Lambda, live: FunctionType) -> bool:

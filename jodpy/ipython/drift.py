@@ -44,11 +44,8 @@ def refuse_if_used(
     patches = {(name, attribute) for attribute in stored}
     users = history.changers(hidden, (other for other in later if not other.stores & patches), has_state)
     for user in (*users, *(other for other in later if history.rebinds(other, name))):
-        raise NoSource(
-            name,
-            f"keeps values that its source does not show, and {user.cell.place} may have changed them",
-            f"{run_again(statement)} Then put it unused, or store it as typed with `%%jod`.",
-        )
+        cause = f"keeps values that its source does not show, and {user.cell.place} may have changed them"
+        raise NoSource(name, cause, f"{run_again(statement)} Then put it unused, or store it as typed with `%%jod`.")
 
 
 def has_literals_of(call: ast.expr, scope: LiveScope, live: object) -> bool:
@@ -61,10 +58,8 @@ def has_literals_of(call: ast.expr, scope: LiveScope, live: object) -> bool:
     given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
     kept = {key for key in given.keys() - assigned_cells(code, *inner) if not early_names(given[key])}
     closures = [captured_by(function) for function in functions_in(live) if function.__code__ in inner]
-    verdicts = [
-        [agrees(given[key], {}, held[key]) for key in kept & held.keys() if is_scalar(held[key])] for held in closures
-    ]
-    return not verdicts or any(False not in verdict for verdict in verdicts)
+    scalars = [{key: held[key] for key in kept & held.keys() if is_scalar(held[key])} for held in closures]
+    return not scalars or any(all(agrees(given[key], {}, held[key]) is not False for key in held) for held in scalars)
 
 
 def changers(scope: LiveScope, name: str, statements: list[CellStatement]) -> list[CellStatement]:
@@ -96,7 +91,7 @@ def _was_rebound(scope: LiveScope, statement: CellStatement, name: str) -> bool:
 
 def _was_changed(scope: LiveScope, statement: CellStatement, name: str, is_named: bool) -> bool:
     if scope.is_imported(name):
-        return False  # settings.py looks for changes to those
+        return False  # settings.py looks for changes to libraries
     changes_it = bool(scope.history.changers(scope.history.contents(name), [statement], False))
     if isinstance(statement.node, Definition):
         # A base class or a decorator is stored as it is now, and a registry's other entries do not matter.

@@ -13,10 +13,10 @@ import typer
 
 from jodpy.cli import main
 from jodpy.cli.commands import usage_error
-from jodpy.errors import JodError, UsageError
+from jodpy.errors import UsageError
 from jodpy.ipython import completion, display
 from jodpy.ipython.commands import Commands, as_command, cli_command, split_command
-from jodpy.ipython.functions import is_live_name, plainly
+from jodpy.ipython.functions import is_live_name, without_traceback
 from jodpy.ipython.session import session_for
 
 _COMMENT = re.compile(r"""('[^']*'|"[^"]*")|\s#\s.*""")
@@ -39,10 +39,8 @@ def load_ipython_extension(shell: Any) -> None:
         `%%jod` runs its cell and stores the words that the cell defines.
         """
         try:
-            with display.screen_of(shell):
+            with display.screen_of(shell), without_traceback():
                 status = _run(commands, _split(line), cell)
-        except JodError as error:
-            raise plainly(error) from None
         except Exception as error:
             error.__traceback__ = _from_stored_code(error.__traceback__)
             raise
@@ -55,7 +53,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def _from_stored_code(whole: TracebackType | None) -> TracebackType | None:
-    """Where a word fails as it loads, the frames of the command say nothing."""
+    """If a word fails as it loads, its traceback starts at the stored code and not at jodpy's."""
     frames = whole
     while frames and not frames.tb_frame.f_code.co_filename.startswith("jod:"):
         frames = frames.tb_next
@@ -99,7 +97,7 @@ def _status(command: Any, name: str, arguments: list[str]) -> int:
 
 @contextmanager
 def _session_kept() -> Iterator[None]:
-    """`jod run` takes the process for its own."""
+    """Restore what `jod run` changes in the process."""
     before = sys.modules["__main__"], sys.argv, sys.path[:], sys.excepthook
     try:
         yield

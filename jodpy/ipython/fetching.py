@@ -47,7 +47,7 @@ def fetch_all(session: Session, names: Sequence[str], stored: bool = False) -> G
     with DictionaryPath() as path:
         script, roots = _linked(_plan(path, names), stored, session)
         origins = _all_origins(script, session.cell_number, roots)
-    _refuse_hidden_builtins(script, session.names)
+    _refuse_hidden_builtins(script, session)
     before = dict(session.names)
     try:
         for code in execute.compiled(script):
@@ -107,19 +107,14 @@ def _load(session: Session, loaded: Loaded, origins: dict[str, Fetched]) -> Got:
 
 def _define(session: Session, values: dict[str, Any], origins: dict[str, Fetched], notes: list[str]) -> Got:
     defined = [name for name in origins if name in values]  # a guarded name may be missing
-    replaced = [
-        name for name in defined if name in session.names and not _is_equivalent(session.names[name], values[name])
-    ]
+    old = {name: session.names[name] for name in defined if session.names.get(name, values[name]) is not values[name]}
+    replaced = [name for name, value in old.items() if not (is_data(value) and same(value, values[name]))]
     for name in defined:
         session.names[name] = value = values[name]
         session.fetched[name] = origins[name]._replace(value=value, fingerprint=fingerprint(value))
         if not (origins[name].word or origins[name].imports):
             del session.fetched[name]
     return Got(defined, replaced, notes)
-
-
-def _is_equivalent(old: object, new: object) -> bool:
-    return old is new or (is_data(old) and same(old, new))
 
 
 def _origin(path: DictionaryPath, wanted: Wanted, since: int) -> Fetched:
@@ -130,22 +125,16 @@ def _origin(path: DictionaryPath, wanted: Wanted, since: int) -> Fetched:
     stored = full_name(module.name, name) if own else module.props.get("links", {}).get(name)
     if word := path.word(stored) if stored else None:
         return blank._replace(word=word.full_name, source=word.source, module=word.module)
-    lines = [
-        import_line(found) if part.kind == "import" else module.text[part.start : part.end]
-        for part in module.outline.parts
-        for found in part.imports
-        if found.alias == name
-    ]
+    imports = ((part, found) for part in module.outline.parts for found in part.imports if found.alias == name)
+    lines = [import_line(one) if part.kind == "import" else module.text[part.start : part.end] for part, one in imports]
     return blank._replace(imports=lines or ([] if module.source.is_loose else [f"from {module.name} import {name}"]))
 
 
 def _all_origins(script: Script, since: int, roots: dict[str, Fetched]) -> dict[str, Fetched]:
     origins = dict(roots)
     for held in script.words:
-        if held.spelling not in roots:
-            origins[held.spelling] = _origin(
-                script.plan.path, Wanted(held.module, held.full_name.rpartition(".")[2]), since
-            )
+        wanted = Wanted(held.module, held.full_name.rpartition(".")[2])
+        origins[held.spelling] = roots.get(held.spelling) or _origin(script.plan.path, wanted, since)
     for part in analyse(script.code).outline.parts:
         for found in part.imports if part.kind != "future" else ():
             known = origins.get(found.alias, Fetched(None, "", since, ""))
@@ -156,23 +145,11 @@ def _all_origins(script: Script, since: int, roots: dict[str, Fetched]) -> dict[
     return origins
 
 
-def _refuse_hidden_builtins(script: Script, names: dict[str, Any]) -> None:
+def _refuse_hidden_builtins(script: Script, session: Session) -> None:
     analysis = analyse(script.code)
-    used = [name for name in free_names(analysis.outline, analysis.details) if hasattr(builtins, name)]
-    hidden = [
-        name for name in used if name in names and not name.startswith("__") and not _is_builtin(names[name], name)
-    ]
-    if hidden:
-        raise JodError(
-            f"these words use the builtin {hidden[0]}, which the session has given another meaning",
-            f"Run `del {hidden[0]}`, or use `get`, which keeps the words apart from the session.",
-        )
-
-
-def _is_builtin(value: object, name: str) -> bool:
-    """Whether it is the builtin, or IPython's replacement for it, as with `open` and `exit`."""
-    wrapped = getattr(value, "__wrapped__", value)
-    return wrapped is getattr(builtins, name) or type(value).__module__.startswith("IPython.")
+    for name in filter(session.hides_builtin, free_names(analysis.outline, analysis.details)):
+        cause = f"these words use the builtin {name}, which the session has given another meaning"
+        raise JodError(cause, f"Run `del {name}`, or use `get`, which keeps the words apart from the session.")
 
 
 def _want_with_names(plan: Plan, word: StoredWord) -> Iterator[str]:
@@ -185,20 +162,15 @@ def _want_with_names(plan: Plan, word: StoredWord) -> Iterator[str]:
     names = dict.fromkeys([word.name, *(ref.chain[0] for ref in known if not ref.flags & LAZY)])
     for name in names:
         plan.wanted[f"{module.name}.{name}"] = Wanted(module, name)
-    yield from (
-        ref.chain[0] for ref in known if ref.chain[0] not in names or (ref.flags & LAZY and ref.chain[0] == word.name)
-    )
+    lazy = (ref.chain[0] for ref in known if ref.flags & LAZY)
+    yield from (name for name in lazy if name == word.name or name not in names)
 
 
 def _own_parts(word: StoredWord, module: Module) -> Sequence[int]:
     """The numbers of a word's statements. Those of a loose word are all that its module holds, less the imports."""
-    if not module.source.is_loose:
-        return word.parts
-    return [
-        number
-        for number, part in enumerate(module.outline.parts)
-        if part.binds or not (part.imports or part.kind == "future")
-    ]
+    parts = enumerate(module.outline.parts)
+    own = [number for number, part in parts if part.binds or not (part.imports or part.kind == "future")]
+    return own if module.source.is_loose else word.parts
 
 
 def _editable(word: StoredWord) -> str:

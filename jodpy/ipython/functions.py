@@ -46,7 +46,7 @@ def put(
     globals. With `as_name`, one file or the text becomes the module of that name.
     """
     names = sys._getframe(1).f_globals
-    with _without_traceback():
+    with without_traceback():
         paths = [thing for thing in things if isinstance(thing, str | os.PathLike) and not is_live_name(thing, names)]
         if len(paths) == len(things):
             from jodpy.api import putting
@@ -77,7 +77,7 @@ def get(*names: str, into: dict[str, Any] | None = None, stored: bool = False) -
     """
     from jodpy.api import reading
 
-    with _without_traceback():
+    with without_traceback():
         source = reading.get(*names)
         return _define(source, names, _target(into), stored, with_needs=False)
 
@@ -86,7 +86,7 @@ def getrx(*names: str, into: dict[str, Any] | None = None, stored: bool = False)
     """The source of words with all that they need. Called at a prompt, or given `into`, it also defines them all."""
     from jodpy.api import building
 
-    with _without_traceback():
+    with without_traceback():
         source = building.getrx(*names, stored=stored)
         return _define(source, names, _target(into), stored, with_needs=True)
 
@@ -132,14 +132,11 @@ def _define(source: str, names: Sequence[str], into: dict[str, Any] | None, stor
 
 
 @contextmanager
-def _without_traceback() -> Iterator[None]:
+def without_traceback() -> Iterator[None]:
+    """Have IPython show only an error's message. A traceback would echo the cell, and with it any credential."""
     try:
         yield
     except JodError as error:
-        raise plainly(error) from None
-
-
-def plainly(error: JodError) -> JodError:
-    """Have IPython show only the message. A traceback would echo the cell, and with it any credential."""
-    vars(error)["_render_traceback_"] = lambda: [f"error: {error}"]
-    return error
+        lines = [f"error: {error}"]
+        vars(error)["_render_traceback_"] = lambda: lines
+        raise error from None

@@ -85,9 +85,7 @@ class History:
         is_reflected = any(reflection.may_write and reflection.names.matches(name) for reflection in found)
         return is_reflected or self._resolver.symbol(self._unit, name) in effects.rebinds
 
-    def changers(
-        self, objects: Values, statements: Iterable[CellStatement], by_unknown_code: bool
-    ) -> list[CellStatement]:
+    def changers(self, objects: Values, among: Iterable[CellStatement], by_unknown_code: bool) -> list[CellStatement]:
         """Those that may change one of `objects`, or give it to unknown code, which may."""
         data = self._with_aliases({found for found in objects if found.is_data}) if by_unknown_code else set()
         escaped = any(found.escaped for found in objects)
@@ -96,7 +94,7 @@ class History:
             effects, gave_up = self.effects(statement), self._statements[statement] in self._analysis.gave_up
             return bool((objects | data) & effects.changes or data & effects.exposes or (gave_up and escaped))
 
-        return list(filter(may_change, statements))
+        return list(filter(may_change, among))
 
     def may_change_later(self, name: str, statements: Iterable[CellStatement]) -> bool:
         """Whether a library was given a global's data, and may have kept it for one of these unknown calls."""
@@ -105,7 +103,7 @@ class History:
         return is_given and any(self.effects(statement).outside & SideEffect.UNKNOWN for statement in statements)
 
     def _with_aliases(self, data: Values) -> Values:
-        """What unknown code returned may be something that it was given."""
+        """Add the results of the unknown calls that were given `data`, since such a call may return its argument."""
         for effects in self._analysis.effects.values():
             if data & effects.exposes:
                 data = data | {found for found in effects.escapes if isinstance(found, Unknown) and found.maker}
@@ -115,9 +113,7 @@ class History:
 def _untyped_names(scope: LiveScope) -> Iterator[str]:
     """Code for the names that came from elsewhere, such as `%jod get` or a start-up file. Any may lead to any other."""
     mentioned = {name for statement in scope.statements for name in statement.mentions}
-    untyped = sorted(
-        name for name in mentioned & scope.names.keys() if name in scope.fetched or not scope.binders(name)
-    )
+    untyped = [name for name in sorted(mentioned & {*scope.names}) if name in scope.fetched or not scope.binders(name)]
     imports = {name: imports_for(scope, name) for name in untyped if not scope.is_predefined(name)}
     yield "display = print"
     yield from (line for lines in imports.values() for line in lines)

@@ -188,20 +188,15 @@ def _listed(opening: str, items: Iterable[str], closing: str) -> str:
 
 
 _Call = tuple[object, list[Any], dict[str, Any]]
+_AS_PICKLED = (slice, Decimal, Fraction, datetime.timedelta, datetime.timezone, itemgetter, attrgetter)
 
 # The arguments with which each type makes an equal value.
 _ARGUMENTS: dict[type, Callable[[Any], list[Any]]] = {
+    **dict.fromkeys(_AS_PICKLED, lambda value: list(value.__reduce__()[1])),
     object: lambda value: [],
     bytearray: lambda value: [bytes(value)],
-    slice: lambda value: [value.start, value.stop, value.step],
-    Decimal: lambda value: [str(value)],
-    Fraction: lambda value: [value.numerator, value.denominator],
     UUID: lambda value: [str(value)],
     datetime.date: lambda value: [value.year, value.month, value.day],
-    datetime.timedelta: lambda value: [value.days, value.seconds, value.microseconds],
-    datetime.timezone: lambda value: list(value.__getinitargs__()),
-    itemgetter: lambda value: list(value.__reduce__()[1]),
-    attrgetter: lambda value: list(value.__reduce__()[1]),
     Struct: lambda value: [value.format],
     Template: lambda value: [value.template],
     OrderedDict: lambda value: [dict(value.items())],

@@ -1,10 +1,10 @@
 """Runs fetched words apart from the session. Later gets join the same namespace, so a class or a value exists once."""
 
 import builtins
-from collections.abc import Mapping
 from typing import Any
 
 from jodpy.link.script import Script
+from jodpy.program.graph import Statement
 from jodpy.runner import execute
 from jodpy.source.analyse import analyse
 from jodpy.source.loose import import_line
@@ -19,13 +19,13 @@ class Loaded:
         self.values: dict[str, Any] = {}
         self.words = {word.full_name: word.spelling for word in script.words}
         self.classes = {word.full_name for word in script.words if word.kind == "class"}
-        # What each name stands for. One that the linker made up stands for nothing that another script has.
+        # What each name stands for. A name that the linker made up equals no other script's.
         self.meanings: dict[str, object] = {name: object() for part in parts for name in part.binds}
         self.meanings |= {found.alias: import_line(found) for part in parts for found in part.imports}
         self.meanings |= {spelling: word for word, spelling in self.words.items()}
         statements = [chunk.statement for chunk in script.chunks if chunk.statement]
         self.texts = {statement.unit.name: statement.unit.text for statement in statements}
-        self.ran = {(kept.unit.name, kept.number) for kept in statements if kept.part.kind != "import"}
+        self.ran = {_key(kept) for kept in statements if kept.part.kind != "import"}
 
     def run(self, earlier: "Loaded | None") -> list[str]:
         """Run what `earlier` has not run, or else start afresh. Returns notes on the classes that now exist twice."""
@@ -33,14 +33,8 @@ class Loaded:
         if earlier is None or not self._can_join(earlier):
             self.values = execute.load(script)
             doubled = sorted(self.classes & earlier.classes) if earlier and earlier.roots - self.roots else []
-            return [
-                f"{name} was loaded afresh, and the words that were fetched before keep the old one" for name in doubled
-            ]
-        new = [
-            chunk
-            for chunk in script.chunks
-            if not (chunk.statement and (chunk.statement.unit.name, chunk.statement.number) in earlier.ran)
-        ]
+            return [f"{name} was loaded afresh, and the words fetched before keep the old one" for name in doubled]
+        new = [chunk for chunk in script.chunks if _key(chunk.statement) not in earlier.ran]
         self.values = earlier.values
         for code in execute.compiled(Script(script.plan, script.names, new, [])):
             exec(code, self.values)
@@ -54,12 +48,9 @@ class Loaded:
             return False
         if any(hasattr(builtins, name) for name in self.meanings.keys() ^ earlier.meanings.keys()):
             return False
-        return (
-            _agree(self.meanings, earlier.meanings)
-            and _agree(self.words, earlier.words)
-            and _agree(self.texts, earlier.texts)
-        )
+        tables = (self.meanings, earlier.meanings), (self.words, earlier.words), (self.texts, earlier.texts)
+        return all(ours[key] == theirs[key] for ours, theirs in tables for key in ours.keys() & theirs.keys())
 
 
-def _agree(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
-    return all(one[key] == other[key] for key in one.keys() & other.keys())
+def _key(statement: Statement | None) -> tuple[str, int] | None:
+    return (statement.unit.name, statement.number) if statement else None

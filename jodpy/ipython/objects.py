@@ -50,7 +50,8 @@ def within(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 def containers_in(value: object) -> dict[int, object]:
     """By id, the data in a value that can be changed in place, so that a copy would not do for it."""
-    return {id(item): item for _, item in within(value) if _is_container(item)}
+    items = (item for _, item in within(value))
+    return {id(item): item for item in items if type(item) is object or (is_changeable(item) and is_data(item))}
 
 
 def is_library(module: str) -> bool:
@@ -101,10 +102,6 @@ def _held(value: Any) -> list[Any]:
         parts = [part for part in gc.get_referents(value) if part is not type(value)]
         inner = parts + gc.get_referents(*(part for part in parts if type(part) in (dict, tuple)))
     return [item for item in inner if _may_wrap(item)]
-
-
-def _is_container(value: object) -> bool:
-    return type(value) is object or (is_changeable(value) and is_data(value))
 
 
 def _may_wrap(value: object) -> bool:

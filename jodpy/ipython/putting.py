@@ -25,7 +25,7 @@ def put_live(session: Session, things: Sequence[object], replace: bool = False) 
     # A function of the prompt may be put from inside a module, and only the prompt has its history.
     session = next((found for _, names in located if (found := session_for(names)).shell), session)
     with DictionaryPath() as path, deep_recursion():
-        capture = Capture(session, path)
+        capture = Capture(session, path, cell=None, as_typed=())
         for name, names in located:
             capture.add(name, names)
         return store(capture, [name for name, _ in located], replace)
@@ -43,13 +43,10 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
         fetching.adopt(session, [f"module:{as_name}"])
         return report
     # What a loop or a `with` binds on the way is not meant as a word, unless one needs it.
-    meant = [
-        statement
-        for statement in statements
-        if isinstance(statement.node, Definition)
-        or (statement.node is statement.top and not hasattr(statement.node, "body"))
-    ]
-    bound = [name for statement in meant if not statement.imports for name in sorted(statement.binds)]
+    defined = {statement.node.name for statement in statements if isinstance(statement.node, Definition)}
+    simple = (found for found in statements if found.node is found.top and not hasattr(found.node, "body"))
+    meant = defined.union(*(statement.binds for statement in simple if not statement.imports))
+    bound = [name for statement in statements for name in sorted(statement.binds & meant)]
     names = [name for name in dict.fromkeys(bound) if name in session.names and not is_output_name(name)]
     if not names:
         raise JodError("the cell defines no word", "Give it a function, a class or an assignment.")
@@ -59,7 +56,6 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
             capture.add(name)
         report = store(capture, names, replace)
     # A later put must refer to these values as they are stored, not freeze or refuse them.
-    defined = {statement.node.name for statement in meant if isinstance(statement.node, Definition)}
     values = [name for name in names if name not in defined and name not in session.fetched]
     fetching.adopt(session, [f"word:{name}" for name in values], is_open=True)
     return report

@@ -13,7 +13,6 @@ from jodpy.ipython.cells import Cell, CellStatement
 from jodpy.ipython.history import History
 from jodpy.ipython.session import Session, as_cached, cached_text
 from jodpy.program.traversal import closure
-from jodpy.source.words import Definition
 from jodpy.store.path import DictionaryPath
 
 
@@ -98,12 +97,8 @@ class LiveScope:
 
     def may_register(self) -> dict[CellStatement, str]:
         """The definitions of classes and decorated functions, which may have registered them somewhere."""
-        return {
-            statement: statement.node.name
-            for statement in self.statements
-            if isinstance(statement.node, Definition) and statement.node.name in self.names
-            if isinstance(statement.node, ast.ClassDef) or statement.decorators
-        }
+        found = (one for one in self.statements if isinstance(one.node, ast.ClassDef) or one.decorators)
+        return {statement: name for statement in found if (name := getattr(statement.node, "name", "")) in self.names}
 
     # ---- what came before and after a statement ----
 
@@ -133,17 +128,18 @@ class LiveScope:
 
     def is_lazy(self, statement: CellStatement) -> bool:
         """Whether `from __future__ import annotations` was in force. In a session it carries into later cells."""
-        return any(
-            getattr(binder.node, "module", "") == "__future__"
-            and (binder.cell is statement.cell or not (binder.cell.is_file or statement.cell.is_file))
-            for binder in self.binders_around(statement, "annotations")[0]
-        )
+        earlier, own = self.binders_around(statement, "annotations")[0], statement.cell
+        cells = (binder.cell for binder in earlier if getattr(binder.node, "module", "") == "__future__")
+        return any(cell is own or not (cell.is_file or own.is_file) for cell in cells)
 
     # ---- names ----
 
     def reach(self, names: Iterable[str]) -> set[str]:
         """The names, and all that the statements that bind them mention, to any depth."""
         return set(closure(names, lambda name: (other for binder in self.binders(name) for other in binder.mentions)))
+
+    def is_mentioned(self, name: str, apart_from: CellStatement) -> bool:
+        return any(name in statement.mentions for statement in self.statements if statement is not apart_from)
 
     def is_imported(self, name: str) -> bool:
         return any(binder.imports for binder in self.binders(name)[-1:])

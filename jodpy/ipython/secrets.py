@@ -33,14 +33,10 @@ def refuse_secrets(capture: Capture) -> None:
     for draft in drafts:
         refuse_secrets_in(draft.name, draft.text, draft.scope.names)
         frozen = [item for value in draft.written for _, item in within(value) if isinstance(item, str)]
-        if (
-            secrets & _literals(draft.text)
-            or any(looks_secret(draft.name, value) for value in draft.written)
-            or any(
-                secret == text or (len(secret) > 7 and secret in text) for text in frozen for secret in known.values()
-            )
-            or (draft.written and _inputs_of_text(draft.scope, draft.name) & known.keys())
-        ):
+        holds_known = any(key == text or (len(key) > 7 and key in text) for text in frozen for key in known.values())
+        is_named_so = any(looks_secret(draft.name, value) for value in draft.written)
+        is_derived = draft.written and _inputs_of_text(draft.scope, draft.name) & known.keys()
+        if holds_known or is_named_so or is_derived or secrets & _literals(draft.text):
             raise _refusal(draft.name, "its value")
 
 

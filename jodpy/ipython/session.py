@@ -1,5 +1,6 @@
 """What is known of one live namespace: the cells that ran in it, and the words that were fetched into it."""
 
+import builtins
 import linecache
 import re
 import sys
@@ -64,6 +65,12 @@ class Session:
         manager = self.shell and self.shell.history_manager
         return manager.input_hist_parsed if manager else [""]
 
+    def hides_builtin(self, name: str) -> bool:
+        """IPython's own replacements, as for `open` and `exit`, do not count."""
+        own = [vars(builtins).get(name), getattr(self.shell, "user_ns_hidden", {}).get(name)]
+        is_hidden = name in self.names and all(self.names[name] is not value for value in own)
+        return is_hidden and hasattr(builtins, name) and not name.startswith("__")
+
     def _after_cell(self, result: Any) -> None:
         for name in self.fetched.keys() - self.names.keys():
             del self.fetched[name]  # after `del` or `%reset`, a new word of that name is another word
@@ -76,10 +83,8 @@ class Session:
         """All that may have run, oldest first. `last` is the body of the `%%jod` cell that is running."""
         inputs = self._inputs
         saved = self._saved_inputs() if not all(inputs[1:]) else {}
-        texts = [(number, text or saved.get(number, "")) for number, text in enumerate(inputs)]
-        cells = [
-            Cell(text, f"In [{number}]", number, self._where_stopped(number, text)) for number, text in texts if text
-        ]
+        texts = {number: text or saved.get(number, "") for number, text in enumerate(inputs)}
+        cells = [Cell(text, f"In [{at}]", at, self._where_stopped(at, text)) for at, text in texts.items() if text]
         transform = self.shell.transform_cell if self.shell else None
         return [statement for cell in filter(None, [*cells, last]) for statement in cell.statements(transform)]
 

@@ -16,11 +16,8 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
         borrowed = {key for other in word.meanings if other in held for key in held[other]}
         for key in held[name].keys() - borrowed:
             if (other := owners.setdefault(key, name)) != name:
-                raise NoSource(
-                    name,
-                    f"shares a {type(held[name][key]).__name__} with {other}, which their source would not show",
-                    "Assign one from the other again, or give it a copy.",
-                )
+                cause = f"shares a {type(held[name][key]).__name__} with {other}, which their source would not show"
+                raise NoSource(name, cause, "Assign one from the other again, or give it a copy.")
 
 
 def refuse_changed_copies(capture: Capture) -> None:

@@ -8,6 +8,7 @@ from jodpy.api.putting import PutReport
 from jodpy.errors import JodError
 from jodpy.ipython import sharing
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
+from jodpy.ipython.objects import is_library
 from jodpy.ipython.secrets import refuse_secrets
 from jodpy.ipython.session import Fetched
 from jodpy.ipython.settings import check_settings
@@ -35,7 +36,7 @@ def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
         stored = storing.store(asked)
         notes = [note for word in capture.words.values() for note in word.draft.notes]
         notes += [*left_out, *storing.notes(), *storing.outdated(stored)]
-        fetched, states = storing.as_fetched(), storing.states()
+        fetched, states = dict(storing.as_fetched()), storing.states()
     capture.session.fetched.update(fetched)
     capture.session.stored.update(states)
     return PutReport(path.first.name, change.revision, stored, list(dict.fromkeys(notes)))
@@ -46,13 +47,11 @@ class _Storing:
         self.capture, self.path, self.change, self.replace = capture, path, change, replace
         self.words, self.fetched = capture.words, capture.session.fetched
         # The words that came from a dictionary go back to where they were.
-        origins = {name: self.fetched[name].word for name in self.words if name in self.fetched}
-        found = {name: path.word(origin) for name, origin in origins.items() if origin}
-        self.origins = {
-            name: word
-            for name, word in found.items()
-            if word and word.name == name and (self.fetched[name].is_open or not word.dictionary.shipped)
-        }
+        self.origins: dict[str, StoredWord] = {}
+        for name, fetched in ((name, self.fetched[name]) for name in self.words if name in self.fetched):
+            word = path.word(fetched.word) if fetched.word else None
+            if word and word.name == name and (fetched.is_open or not word.dictionary.shipped):
+                self.origins[name] = word
         self.modules = {name: word.module for name, word in self.origins.items() if not word.module.startswith(LOOSE)}
         # A module cannot see loose words, so a new word that it needs goes into it.
         self.helpers = {name: list(self._new_helpers(name, module)) for name, module in list(self.modules.items())}
@@ -69,23 +68,18 @@ class _Storing:
 
     def store(self, asked: Collection[str]) -> list[Stored]:
         before = {name: self._state(name) for name in self.words}
-        for name, origin in self.origins.items():
-            self._refuse_to_revert(name, origin)
-        for name, word in self.words.items():
-            self._refuse_missing_links(name, word)
+        self._refuse_if_dictionary_changed()
         for name, word in self.words.items():
             if name in self.helpers:
                 self._put_in_module(name)
             elif name not in self.modules:
                 self._put_loose(name, word)
-        outcomes = {
-            name: "added" if old is None else "unchanged" if old == self._state(name) else "changed"
-            for name, old in before.items()
-        }
-        for name, outcome in outcomes.items():
+        stored = []
+        for name, old in before.items():
+            outcome = "added" if old is None else "unchanged" if old == self._state(name) else "changed"
             if outcome == "changed" and name not in asked and not self.replace:
-                self._refuse_to_overwrite(name, before[name])
-        stored = [Stored("word", self._full_name(name), outcome, 1) for name, outcome in outcomes.items()]
+                self._refuse_to_overwrite(name, old)
+            stored.append(Stored("word", self._full_name(name), outcome, 1))
         return stored + [Stored("word", name, "unchanged", 1) for name in self.capture.unchanged]
 
     def states(self) -> dict[str, object]:
@@ -97,20 +91,15 @@ class _Storing:
             return word and word.source
         return word.dictionary.entry("module", word.module)
 
-    def _refuse_to_revert(self, name: str, word: StoredWord) -> None:
-        if word.source != self.fetched[name].source and not self.replace:
-            raise JodError(
-                f"{word.full_name} was changed in the dictionary after this session got it",
-                "Get it again, or let this session's win with `--replace`.",
-            )
-
-    def _refuse_missing_links(self, name: str, word: Captured) -> None:
-        for meaning in word.meanings.values():
-            if meaning.word and not self.path.word(meaning.word):
-                raise JodError(
-                    f"{name} uses {meaning.word}, which no open dictionary holds any more",
-                    "Open its dictionary too, or define it again in the session.",
-                )
+    def _refuse_if_dictionary_changed(self) -> None:
+        for name, word in self.words.items():
+            if name in self.origins and self.origins[name].source != self.fetched[name].source and not self.replace:
+                cause = f"{self.origins[name].full_name} was changed in the dictionary after this session got it"
+                raise JodError(cause, "Get it again, or let this session's win with `--replace`.")
+            for used in (meaning.word for meaning in word.meanings.values()):
+                if used and not self.path.word(used):
+                    cause = f"{name} uses {used}, which no open dictionary holds any more"
+                    raise JodError(cause, "Open its dictionary too, or define it again in the session.")
 
     def _refuse_to_overwrite(self, name: str, old: object) -> None:
         """A helper that was not named may replace only what this session stored, and only if no other word uses it."""
@@ -121,9 +110,7 @@ class _Storing:
             raise JodError(f"this would also change {self._full_name(name)}, which the session has redefined", remedy)
         dictionary = self.change.dictionary
         modules = filter(None, map(dictionary.module, dictionary.loose_words_mentioning([name])))
-        users = [
-            module.name.removeprefix(LOOSE) for module in modules if module.props.get("links", {}).get(name) == name
-        ]
+        users = [user.name.removeprefix(LOOSE) for user in modules if user.props.get("links", {}).get(name) == name]
         other_users = sorted(user for user in users if user not in self.words and not self.capture.scope.binders(user))
         if other_users or self.capture.session.stored.get(name) != old:
             used = f" and is used by {', '.join(other_users)}" * bool(other_users)
@@ -132,16 +119,13 @@ class _Storing:
     # ---- loose words ----
 
     def _put_loose(self, name: str, word: Captured) -> None:
-        links = {
-            other: self._full_name(other) if meaning.is_live else meaning.word
-            for other, meaning in word.meanings.items()
-            if meaning.is_live or (meaning.word and not meaning.imports)
-        }
-        lines = [line for meaning in word.meanings.values() for line in meaning.imports]
-        hidden = [
-            other for other, meaning in word.meanings.items() if meaning == Meaning() and self._hides_builtin(other)
-        ]
-        lines += [f"from builtins import {builtin}" for builtin in hidden]
+        links, lines = {}, list[str]()
+        for other, meaning in word.meanings.items():
+            lines += meaning.imports
+            if meaning.is_live or (meaning.word and not meaning.imports):
+                links[other] = self._full_name(other) if meaning.is_live else meaning.word
+            elif meaning == Meaning() and (other in self.words or self.path.word(other)):  # a word hides this builtin
+                lines.append(f"from builtins import {other}")
         heading = "\n\n".join(filter(None, [FUTURE * word.is_lazy, "\n".join(_in_order(lines))]))
         data = "\n\n\n".join(filter(None, [heading, f"{word.draft.text}\n"])).encode()
         for source in split(Source(LOOSE, name, data), name):
@@ -152,18 +136,13 @@ class _Storing:
             self.change.put(module_entry(old.source if old else source._replace(data=b""), links=kept | links))
         put_loose(self.path, self.change, data, name)
 
-    def _hides_builtin(self, name: str) -> bool:
-        return name in self.words or self.path.word(name) is not None
-
     # ---- words in modules ----
 
     def _put_in_module(self, name: str) -> None:
         module, names = self.modules[name], [*self.helpers[name], name]
+        remedy = f"Make the change in its source: `%jod get --edit {module}.{name}`."
         if self.words[name].draft.written and self.origins[name].kind == "noun":
-            raise JodError(
-                f"{name} was changed in place, and other statements of module {module} may help to make it",
-                f"Make the change in its source: `%jod get --edit {module}.{name}`.",
-            )
+            raise JodError(f"{name} was changed in place, and other statements of module {module} may make it", remedy)
         bound = self._bound_in(module)
         if taken := [helper for helper in self.helpers[name] if helper in bound]:
             raise _clash(taken[0], module)
@@ -173,10 +152,7 @@ class _Storing:
         text = "\n\n\n".join(self.words[name].draft.text for name in names)
         replace_word(self.path, self.change, word, text, _in_order(lines))
         if lost := sorted(bound.keys() - self._bound_in(module).keys()):
-            raise JodError(
-                f"{name} is made in one statement with {', '.join(lost)}, which would be lost",
-                f"Make the change in its source: `%jod get --edit {module}.{name}`.",
-            )
+            raise JodError(f"{name} is made in one statement with {', '.join(lost)}, which would be lost", remedy)
 
     def _bound_in(self, name: str) -> dict[str, list[str]]:
         """Each global of a stored module, with the lines that import it."""
@@ -195,10 +171,8 @@ class _Storing:
             if module in (meaning.module, home):
                 continue
             if full_name and not home and not meaning.imports:
-                raise JodError(
-                    f"{name} uses the loose word {full_name}, which module {module} cannot see",
-                    f"Move it there first: `%jod move {full_name} {module}`.",
-                )
+                cause = f"{name} uses the loose word {full_name}, which module {module} cannot see"
+                raise JodError(cause, f"Move it there first: `%jod move {full_name} {module}`.")
             renamed = "" if own == other else f" as {other}"
             lines = meaning.imports or ([f"from {home} import {own}{renamed}"] if home else [])
             if other in bound and not {_binding(line) for line in lines} & {_binding(line) for line in bound[other]}:
@@ -207,15 +181,12 @@ class _Storing:
 
     # ---- afterwards ----
 
-    def as_fetched(self) -> dict[str, Fetched]:
+    def as_fetched(self) -> Iterator[tuple[str, Fetched]]:
         """What the session must remember, for the next put to go to the same place."""
-        words = {name: self.path.word(self._full_name(name)) for name in {*self.origins, *self.modules}}
-        blank = Fetched(object(), "", 0, "", is_open=True)
-        return {
-            name: self.fetched.get(name, blank)._replace(module=word.module, word=word.full_name, source=word.source)
-            for name, word in words.items()
-            if word
-        }
+        for name in {*self.origins, *self.modules}:
+            if word := self.path.word(self._full_name(name)):
+                known = self.fetched.get(name, Fetched(object(), "", 0, "", is_open=True))
+                yield name, known._replace(module=word.module, word=word.full_name, source=word.source)
 
     def outdated(self, stored: list[Stored]) -> Iterator[str]:
         """Notes on the words that `get` defined, which go on using the helpers that they were loaded with."""
@@ -235,7 +206,7 @@ class _Storing:
                 yield f"the stored {fetched.word} has changed since this session got {name}, so results may differ"
         for module in sorted({line.split()[1] for line in self.capture.imports if line.startswith(("import", "from"))}):
             file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
-            is_local = file.suffix == ".py" and file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
+            is_local = file.suffix == ".py" and file.is_relative_to(Path.cwd()) and not is_library(module)
             if is_local and not self.path.module(module):
                 command = f"%jod put {file.relative_to(Path.cwd())}"
                 yield f"module {module} is not stored, so a script will import it; `{command}` stores it"
@@ -251,7 +222,5 @@ def _binding(line: str) -> str:
 
 
 def _clash(name: str, module: str) -> JodError:
-    return JodError(
-        f"{name} means one thing in the session and another in module {module}",
-        f"Rename it in the session, or take the module's with `%jod get {module}.{name}`.",
-    )
+    remedy = f"Rename it in the session, or take the module's with `%jod get {module}.{name}`."
+    return JodError(f"{name} means one thing in the session and another in module {module}", remedy)

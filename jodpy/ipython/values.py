@@ -44,7 +44,7 @@ def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: boo
         return None
     others = [other for other in scope.after(own[0]) if other not in own and not isinstance(other.node, Definition)]
     is_patched = any(name in dict(other.stores) or scope.history.rebinds(other, name) for other in others)
-    # Trying a function out may fill its closure. That is no part of it, but its attributes and those of a class are.
+    # Trying a function out may fill its closure, which does not count as a change. Setting an attribute does.
     own_objects = scope.history.contents(name) if isinstance(live, type) else scope.history.values(name)
     is_changed = scope.history.changers(own_objects, others, False) if callable(live) else changers(scope, name, others)
     if is_patched or is_changed:
@@ -126,14 +126,11 @@ def _written_out(draft: WordDraft, live: Any) -> WordDraft:
     refuse_if_from_outside(scope, name, last)
     for dotted in history.outside_names(last) if last and typed else ():
         if outside_call(dotted).does & SideEffect.ENVIRONMENT:
-            raise NoSource(
-                name,
-                f"came from {dotted}(), which would give a script another value each time",
-                "To store that call, put its cell under `%%jod`. To store the present value, assign it as a literal.",
-            )
+            remedy = "To store that call, put its cell under `%%jod`. To store this value, assign it as a literal."
+            raise NoSource(name, f"came from {dotted}(), which would give a script another value each time", remedy)
     sources = [*scope.binders(name), *history.changers(history.contents(name), scope.statements, False)]
     shared = {read for source in sources for read in source.reads if not scope.rebound_since(source, read)}
-    # What trying the words out has left in a container is seldom wanted.
+    # A container that began empty may be a cache, which trying the words out has filled.
     began_empty = typed and any(agrees(typed, scope.names, kind()) for kind in (list, dict, set))
     advice = f" If it is a cache, run `{name} = {ast.unparse(typed)}` and put again." if typed and began_empty else ""
     try:
@@ -143,9 +140,8 @@ def _written_out(draft: WordDraft, live: Any) -> WordDraft:
         raise
     annotation = getattr(last.node, "annotation", None) if last else None
     draft.text = f"{name}: {last.segment(annotation)} = {text}" if last and annotation else f"{name} = {text}"
-    draft.notes.append(
-        f"{name} is stored as its live value, and not as the code that made it (`%%jod` stores that).{advice}"
-    )
+    note = f"{name} is stored as its live value, and not as the code that made it (`%%jod` stores that)."
+    draft.notes.append(note + advice)
     return draft.take(last, code=draft.text) if last and typed else draft
 
 

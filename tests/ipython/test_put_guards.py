@@ -1,3 +1,5 @@
+import pytest
+
 import jodpy
 
 
@@ -73,3 +75,31 @@ def test_an_unknown_call_whose_result_is_never_read_is_taken_for_set_up(terminal
 
     assert "call of libcst.parse_expression" in terminal.run("%jod put parse", ok=False).text
     terminal.run("print(chosen)\n%jod put parse")
+
+
+@pytest.mark.parametrize(
+    ("cell", "what"),
+    [
+        ("tree = libcst.parse_expression('1')\nprint(tree)", "call of libcst.parse_expression"),
+        ("libcst.parse_expression('1')", "call of libcst.parse_expression"),
+        ("class Visitor(libcst.CSTVisitor): ...", "call of libcst.CSTVisitor"),
+        ("import csv\ncsv.field_size_limit(csv.field_size_limit());", "call of csv.field_size_limit (In [2])"),
+        ("import wcwidth", "import of wcwidth"),
+    ],
+)
+def test_a_put_names_what_may_be_set_up_without_refusing(terminal, cell, what):
+    terminal.run("%load_ext jodpy\nimport libcst\ndef parse(text): return libcst.parse_module(text)")
+    terminal.run(cell)
+    assert f"note: the session's {what} may be set-up" in terminal.run("%jod put parse").text
+
+
+def test_trying_a_word_out_and_using_other_libraries_gives_no_note(terminal):
+    terminal.run("%load_ext jodpy\nimport libcst, yaml\ndef parse(text): return libcst.parse_module(text)")
+    terminal.run("print(parse('1'), libcst.parse_module('2'), yaml.compose('3'))")
+    assert "note" not in terminal.run("%jod put parse").text
+
+
+@pytest.mark.parametrize("cell", ["N = csv.TRAP = 1", "csv.TRAP, N = 1, 2", "setattr(csv, 'TRAP', 1)"])
+def test_any_assignment_to_a_library_that_the_words_import_is_set_up(terminal, cell):
+    terminal.run(f"%load_ext jodpy\nimport csv\n{cell}\ndef f(): return vars(csv)")
+    assert "belongs to no word" in terminal.run("%jod put f", ok=False).text
