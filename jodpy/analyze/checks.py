@@ -53,13 +53,7 @@ class Checker:
     @cached_property
     def _words_for_use(self) -> list[StoredWord]:
         """The words that are meant to be used, unlike tests, fixtures and a script's variables."""
-
-        def is_meant_for_use(word: StoredWord) -> bool:
-            unit = self.units[word.dictionary, word.module]
-            is_variable = word.kind == "noun" and unit.is_script and not word.name.isupper()
-            return not (word.kind == "test" or is_test_code(unit) or is_variable or word.name.startswith("__"))
-
-        return list(filter(is_meant_for_use, self.words))
+        return [word for word in self.words if _is_for_use(word, self.units[word.dictionary, word.module])]
 
     def _about(self, kind: str, word: StoredWord, message: str) -> Finding:
         return Finding(kind, False, [word.full_name], self.code.unit_of(word).place(word.line), message)
@@ -115,10 +109,8 @@ class Checker:
     def secret(self) -> Iterator[Finding]:
         for unit in self.units.values():
             for secret in unit.module.secrets if unit.module else ():
-                if unit in self.whole or any(
-                    statement.unit is unit and statement.part.start <= secret.start < statement.part.end
-                    for statement in self._statements
-                ):
+                parts = (statement.part for statement in self._statements if statement.unit is unit)
+                if unit in self.whole or any(part.start <= secret.start < part.end for part in parts):
                     yield _secret(unit.label, unit.place(secret.line), secret.label)
         for found in (*self.named.texts, *self.named.groups):
             entry = found.dictionary.entry(found.kind, found.name)
@@ -149,6 +141,11 @@ class Checker:
         for word in self._words_for_use:
             if word.kind != "noun" and self.code.symbol_of(word) not in self.tests.exercised:
                 yield self._about("untested", word, f"no test reaches {word.full_name}")
+
+
+def _is_for_use(word: StoredWord, unit: Unit) -> bool:
+    is_variable = word.kind == "noun" and unit.is_script and not word.name.isupper()
+    return not (word.kind == "test" or is_test_code(unit) or is_variable or word.name.startswith("__"))
 
 
 def _secret(name: str, place: str, label: str) -> Finding:

@@ -21,11 +21,7 @@ class Failure(NamedTuple):
 
 def named_imports(unit: Unit) -> list[Unit]:
     """The modules that a unit names in its load-time imports, without the packages above them."""
-    loads = (
-        (imported, statement.loads.get(imported, []))
-        for statement in _running(unit)
-        for imported in statement.part.imports
-    )
+    loads = ((found, user.loads.get(found, [])) for user in _running(unit) for found in user.part.imports)
     named = (units[-1] for imported, units in loads if len(units) > imported.module.count("."))
     return [module for module in dict.fromkeys(named) if module is not unit]
 
@@ -59,19 +55,16 @@ def failures(code: Codebase, units: Iterable[Unit], through_calls: bool = False)
         needs = [(user, symbol) for user, symbol in needs if symbol.unit in members and symbol.binders]
         # Python imports a module's packages first, so the outermost one in the cycle is where the cycle is entered.
         entrances = {unit: next(filter(members.__contains__, code.loader.packages_of(unit)), unit) for unit in cycle}
-        missing = {entrance: _too_early(order.run(entrance), needs) for entrance in set(entrances.values()) if needs}
+        missing = {first: list(_too_early(order.run(first), needs)) for first in set(entrances.values()) if needs}
         found += [Failure(unit, *need) for unit in sorted(cycle, key=repr) for need in missing.get(entrances[unit], ())]
     return found
 
 
-def _too_early(run: Run, needs: list[tuple[Statement, Symbol]]) -> list[tuple[Statement, str]]:
-    """The needs that are met while the global's module has begun to load, but has not yet bound it."""
-    early = [
-        (user, symbol.full_name)
-        for user, symbol in needs
-        if run.get(symbol.unit, len(run)) < run.get(user, 0) <= run.get(statement_of(symbol.binders[0]), 0)
-    ]
-    return sorted(early, key=lambda need: run[need[0]])
+def _too_early(run: Run, needs: list[tuple[Statement, Symbol]]) -> Iterator[tuple[Statement, str]]:
+    """The globals that are read when their module has begun to load, but has not yet bound them."""
+    for user, symbol in sorted(needs, key=lambda need: run.get(need[0], 0)):
+        if run.get(symbol.unit, len(run)) < run.get(user, 0) <= run.get(statement_of(symbol.binders[0]), 0):
+            yield user, symbol.full_name
 
 
 def _running(unit: Unit) -> list[Statement]:

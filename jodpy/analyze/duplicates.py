@@ -14,8 +14,8 @@ from jodpy.program.graph import Symbol
 from jodpy.source.module import full_name
 from jodpy.store.dictionary import StoredWord
 
-# Sizes in tokens. Below the first two, code of different names is alike by chance. Like functions in one module are
-# mostly meant as a set, and so are like methods anywhere, since they implement one interface.
+# Sizes in tokens. Below the first two, code of different names is alike by chance. The third is for functions of one
+# module, and for methods anywhere: small ones are mostly alike on purpose, since they implement one interface.
 _SMALLEST_COPY, _SMALLEST_EDITED_COPY, _SMALLEST_IN_A_SET = 20, 38, 120
 _TYPE_VARIABLES = {".TypeVar", ".ParamSpec", ".TypeVarTuple"}  # each module is meant to have its own
 # The share of their runs of tokens that two words have in common, if one is an edited copy of the other.
@@ -48,7 +48,7 @@ class _Piece:
 
 @cache
 def _code(token: str) -> int:
-    """A number that is the same in every process. Names' own numbers are left out, since a new name shifts them all."""
+    """A number that is the same in every process. It ignores which variable or word a token stands for."""
     plain = token[0] if token[0] in (LOCAL_MARK, WORD_MARK) else token
     return 0 if token in PADDING else crc32(plain.encode(errors="replace"))
 
@@ -56,20 +56,13 @@ def _code(token: str) -> int:
 def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
     kinds = {code.symbol_of(word): word.kind for word in words}
     fingerprints = Fingerprints(code, kinds)
-    pieces = [_Piece(symbol, fingerprints.shapes[symbol]) for symbol in kinds]
-    pieces = [
-        piece for piece in pieces if kinds[piece.symbol] != "noun" or _TYPE_VARIABLES.isdisjoint(piece.shape.tokens)
-    ]
-    equal = _buckets(
-        pieces, lambda piece: (fingerprints.classes[piece.symbol], piece.size < _SMALLEST_COPY and piece.name)
-    )
+    classes, shapes = fingerprints.classes, fingerprints.shapes
+    compared = (word for word in kinds if kinds[word] != "noun" or _TYPE_VARIABLES.isdisjoint(shapes[word].tokens))
+    pieces = [_Piece(symbol, shapes[symbol]) for symbol in compared]
+    equal = _buckets(pieces, lambda piece: (classes[piece.symbol], piece.size < _SMALLEST_COPY and piece.name))
     # Small functions of different names are copies too, once two of one name show that they were copied.
-    copied = {
-        fingerprints.classes[first.symbol] for first, *rest in equal if rest and kinds[first.symbol] == "function"
-    }
-    joined = _buckets(
-        equal, lambda copies: same if (same := fingerprints.classes[copies[0].symbol]) in copied else copies[0]
-    )
+    copied = {classes[first.symbol] for first, *rest in equal if rest and kinds[first.symbol] == "function"}
+    joined = _buckets(equal, lambda copies: same if (same := classes[copies[0].symbol]) in copied else copies[0])
     equal = [[piece for copies in buckets for piece in copies] for buckets in joined]
     # Words that one `if` or `try` defines have the same statement, and count once.
     defined = {code.makers(first.symbol)[0]: [first, *rest] for first, *rest in equal if kinds[first.symbol] != "noun"}
@@ -85,9 +78,8 @@ def _of_methods(fingerprints: Fingerprints, words: list[_Piece], of_words: list[
         classes, (tokens, _, needs) = fingerprints.classes, piece.shape
         return tuple(classes[needs[int(token[1:])]] if token[0] == WORD_MARK else token for token in tokens)
 
-    methods = (
-        _Piece(word.symbol, shape, name) for word in words for name, shape in fingerprints.methods[word.symbol].items()
-    )
+    shapes = fingerprints.methods
+    methods = (_Piece(word.symbol, shape, name) for word in words for name, shape in shapes[word.symbol].items())
     large = {piece.full_name: piece for piece in methods if piece.size >= _SMALLEST_EDITED_COPY}
     equal = _buckets(large.values(), meaning)
     reports = {name: number for number, report in enumerate(of_words) for name in report.words}

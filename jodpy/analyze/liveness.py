@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from jodpy.analyze.named import readable_groups
-from jodpy.analyze.other_files import stored_files, unread_files
+from jodpy.analyze.named import readable_groups, runner_words
+from jodpy.analyze.other_files import statements_naming_module, stored_files, unread_files, word_pattern
+from jodpy.analyze.registries import Outsider
 from jodpy.analyze.tests import Tests, is_conftest
 from jodpy.effects.libraries import is_known
 from jodpy.program.codebase import Codebase, free_names
 from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.literals import strings_naming
 from jodpy.program.patterns import ANY
 from jodpy.store.dictionary import Dictionary
 
@@ -16,6 +18,9 @@ from jodpy.store.dictionary import Dictionary
 def live_words(tests: Tests) -> set[Symbol]:
     code, reach = tests.code, tests.reach
     live = reach.closure(_roots(tests))
+    loaded = [unit for unit in code.units() if unit not in code.importers and statements_naming_module(code, unit)]
+    quoted = (word for word in set(reach.matching(code.units(), ANY)) - live if _is_in_a_string(code, word))
+    live = reach.closure([*live, *reach.plug_in_words(loaded), *quoted])
     handled = 0
     while loaders := list(reach.loaders.values())[handled:]:  # what one leads to may hold another
         handled += len(loaders)
@@ -25,20 +30,25 @@ def live_words(tests: Tests) -> set[Symbol]:
     return live
 
 
+def _is_in_a_string(code: Codebase, word: Symbol) -> bool:
+    """As in a command line, or in an entry point in `setup.py`."""
+    module = word.unit.label.rpartition(".")[2]
+    near = (statement for statement in code.mentions(word.name) if module in statement.code)
+    texts = (text for statement in near for _, text in strings_naming(statement, word.name))
+    return any(re.search(word_pattern(module, word.name), text) for text in texts)
+
+
 def _is_spelled_elsewhere(code: Codebase, word: Symbol) -> bool:
     """Whether other code has the name as a string or as some object's attribute, which a loader may be after."""
-    return any(
-        all(use.ref.chain[use.links - 1] != word.name for use in code.uses(statement))
-        for statement in code.mentions(word.name)
-        if statement not in word.binders and statement.part.kind != "import"
-    )
+    others = (found for found in code.mentions(word.name) if found not in word.binders and found.part.kind != "import")
+    return any(all(use.ref.chain[use.links - 1] != word.name for use in code.uses(other)) for other in others)
 
 
 def _roots(tests: Tests) -> Iterator[Symbol]:
     """Where running can start."""
     code, reach = tests.code, tests.reach
     yield from (start for test in tests.every for start in tests.starts(test))
-    yield from (word for registry, words in reach.registered.items() if isinstance(registry, str) for word in words)
+    yield from (word for holder, words in reach.registered.items() if isinstance(holder, Outsider) for word in words)
     in_texts = _unresolved_names(code)
     for unit in code.units():
         yield from (source for symbol in _offered(tests, unit, in_texts) for source in code.sources(symbol))
@@ -51,7 +61,7 @@ def _roots(tests: Tests) -> Iterator[Symbol]:
 
 
 def _offered(tests: Tests, unit: Unit, in_texts: set[str]) -> list[Symbol]:
-    """The names that a module holds out to code that is not stored."""
+    """The names that a module exports, or that code which is not stored may ask it for."""
     resolver = tests.code.resolver
     names = [*(resolver.listed_exports(unit) or ()), "main", "__getattr__", *in_texts.intersection(unit.sites)]
     names += tests.support(unit) if is_conftest(unit) else []
@@ -69,8 +79,9 @@ def _acts(code: Codebase, statement: Statement) -> bool:
         return part.kind == "main"
     if unit.is_notebook or not (part.binds or part.changes) or any(ref.after for ref in statement.detail.refs):
         return True
-    # As in `sys.excepthook = report`, which hands a word to a library.
-    return not all(code.sources(code.resolver.symbol(unit, name)) for name in part.changes)
+    # As in `sys.excepthook = report` and `STEPS += [clean]`, which hand a word to another module.
+    written = (code.resolver.symbol(unit, name) for name in (*part.binds, *part.changes))
+    return any(symbol.bindings or not symbol.is_defined for symbol in written)
 
 
 def _is_made_by_framework(code: Codebase, statement: Statement) -> bool:
@@ -80,9 +91,11 @@ def _is_made_by_framework(code: Codebase, statement: Statement) -> bool:
 
 
 def _called_at_once(code: Codebase, statement: Statement) -> Iterator[Symbol]:
-    """What a definition runs as it is made: the calls in its decorators, its defaults or its class body."""
-    calls = (use for use in code.uses(statement) if use.at_load_time and use.is_called) if statement.part.active else ()
-    return (source for use in calls for source in code.sources(use.symbol))
+    """What a definition calls as it is made, with the arguments: in its decorators, defaults or class body."""
+    uses = [use for use in code.uses(statement) if use.at_load_time] if statement.part.active else []
+    calls = [(use.span[0], use.ref.after) for use in uses if use.is_called]
+    in_calls = (use for use in uses if any(start <= use.span[0] < end for start, end in calls))
+    return (source for use in in_calls for source in code.sources(use.symbol))
 
 
 def _unresolved_names(code: Codebase) -> set[str]:
@@ -94,10 +107,8 @@ def _unresolved_names(code: Codebase) -> set[str]:
     return {*free, *re.findall(r"\w+", " ".join(texts))}
 
 
-def _listed_words(dictionary: Dictionary) -> list[str]:
+def _listed_words(dictionary: Dictionary) -> Iterator[str]:
     """Those in its groups and its manifest."""
-    members = [
-        name for group in readable_groups(dictionary) for name in (*group.words, group.main.removeprefix("word:"))
-    ]
-    runners = dictionary.about().get("runners", {}).values()
-    return members + [name for words in runners for name in words.values() if isinstance(name, str)]
+    for group in readable_groups(dictionary):
+        yield from (*group.words, group.main.removeprefix("word:"))
+    yield from runner_words(dictionary)

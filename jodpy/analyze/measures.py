@@ -44,19 +44,13 @@ def measure(code: Codebase, words: Sequence[StoredWord]) -> Measures:
     named = {symbol: set(code.reached([symbol], depth=1)) - {symbol} for symbol in counted}
     fan_in = Counter(needed for needs in named.values() for needed in needs)
     exercised = Tests(code).exercised
-    rows = [
-        WordMeasures(
-            word.full_name,
-            word.kind,
-            sum(maker.code.count("\n") + 1 for maker in code.makers(symbol)),
-            1 + sum(maker.detail.branches for maker in code.makers(symbol)),
-            fan_in[symbol],
-            len(named[symbol]),
-            bool(word.summary),
-            symbol in exercised,
-        )
-        for symbol, word in counted.items()
-    ]
+    rows, methods = list[WordMeasures](), list[WordMeasures]()
+    for symbol, word in counted.items():
+        lines = sum(maker.code.count("\n") + 1 for maker in code.makers(symbol))
+        complexity = 1 + sum(maker.detail.branches for maker in code.makers(symbol))
+        fans, is_tested = (fan_in[symbol], len(named[symbol])), symbol in exercised
+        rows.append(WordMeasures(word.full_name, word.kind, lines, complexity, *fans, bool(word.summary), is_tested))
+        methods += _of_methods(code, symbol, word, is_tested)
     return Measures(
         len(words),
         dict(Counter(word.kind for word in words).most_common()),
@@ -68,11 +62,11 @@ def measure(code: Codebase, words: Sequence[StoredWord]) -> Measures:
         _mean([row.documented for row in rows], 3),
         _mean([row.tested for row in rows], 3),
         rows,
-        [row for symbol, word in counted.items() for row in _of_methods(code, symbol, word, symbol in exercised)],
+        methods,
     )
 
 
-def _of_methods(code: Codebase, symbol: Symbol, word: StoredWord, is_tested: bool) -> Iterator[WordMeasures]:
+def _of_methods(code: Codebase, symbol: Symbol, word: StoredWord, tested: bool) -> Iterator[WordMeasures]:
     methods = methods_of(word)
     uses = code.uses_in(code.makers(symbol) if methods else ())
     stored = [(use.span[0], source) for use in uses for source in code.sources(use.symbol) if source is not symbol]
@@ -81,9 +75,7 @@ def _of_methods(code: Codebase, symbol: Symbol, word: StoredWord, is_tested: boo
         named = {source for offset, source in stored for start, end in method.spans if start <= offset < end}
         lines = sum(found.module.text.count("\n", start, end) + 1 for start, end in method.spans)
         documented = bool(method.summary or code.path.document(found.found).summary)
-        yield WordMeasures(
-            found.full_name, "method", lines, 1 + method.branches, None, len(named), documented, is_tested
-        )
+        yield WordMeasures(found.full_name, "method", lines, 1 + method.branches, None, len(named), documented, tested)
 
 
 def _mean(values: Sequence[float], digits: int) -> float:

@@ -22,7 +22,7 @@ class _Reads(NamedTuple):
     """Where the attributes of one name are read."""
 
     sure: dict[StoredMethod, list[Site]]
-    open: list[tuple[Site, Symbol | None]]  # each may mean the method of a subclass of that class, or else of any
+    open: list[tuple[Site, Symbol | None]]  # unsure reads, each with the receiver's base class if that is known
 
 
 class _Receiver(NamedTuple):
@@ -146,11 +146,9 @@ class MethodCalls:
     def _is_of_a_module(self, statement: Statement, node: ast.AST) -> bool:
         """As in `requests.get`, or `helpers.get` where that is a stored module."""
         end = statement.syntax.span(node)[1]
-        return any(
-            use.span[1] >= end or isinstance(use.symbol, Namespace) or self.code.resolver.outside_name(use)
-            for use in self._uses_at(statement, node)
-            if end in use.ref.spans[1::2]
-        )
+        uses, outside_name = self._uses_at(statement, node), self.code.resolver.outside_name
+        spelled = (use for use in uses if end in use.ref.spans[1::2])
+        return any(use.span[1] >= end or isinstance(use.symbol, Namespace) or outside_name(use) for use in spelled)
 
     # ---- inheritance ----
 

@@ -55,6 +55,11 @@ def readable_groups(dictionary: Dictionary) -> list[Group]:
     return [Group.from_entry(entry) for entry in dictionary.entries("group") if "fault" not in entry.props]
 
 
+def runner_words(dictionary: Dictionary) -> list[str]:
+    runners = dictionary.about().get("runners", {}).values()
+    return [name for settings in runners for name in settings.values() if isinstance(name, str)]
+
+
 def _add_dictionary(named: Named, dictionary: Dictionary, hidden: set[str]) -> None:
     named.words.extend(word for word in dictionary.words() if word.module not in hidden)
     named.modules.extend(Found("module", name, dictionary) for name in dictionary.names("module") if name not in hidden)

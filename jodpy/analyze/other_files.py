@@ -1,5 +1,6 @@
-"""The files that may name stored code, and whose names cannot be resolved."""
+"""The files and strings that may name stored code, and whose names cannot be resolved."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from mmap import ACCESS_READ, mmap
@@ -7,16 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Statement, Unit
 from jodpy.source.files import SUFFIXES, shown
 from jodpy.store import built, walking
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.layout import EXTRAS, MANIFEST
 
 _PYTHON = (*SUFFIXES, ".pyi")
-# Scripts and settings. A Makefile, a Dockerfile or a crontab has no suffix.
-_STARTS_CODE = ("", *_PYTHON, *".sh .bat .cmd .ps1 .mk .cron .service .tf .toml .yaml .yml .json .ini .cfg".split())
+_PROSE = (".md", ".rst")
+_NAME_NO_CODE = (*_PROSE, *".html .htm .svg .pdf .csv .tsv .jsonl .ndjson .log .lock .orig .bak .diff .patch".split())
 _LARGEST = 1 << 18  # for `check`, a larger file is data
-_STARTS_NOTHING = ".md .rst .html .htm .svg .pdf .csv .tsv .jsonl .ndjson .log .lock .orig .bak .diff .patch".split()
 _CI_JOBS = (".*.y*ml", ".*/*.y*ml", ".github/*/*.y*ml")
 
 
@@ -31,40 +32,39 @@ class OtherFile(NamedTuple):
         return self.name.endswith(_PYTHON) or (self.text.startswith("#!") and "python" in self.text.partition("\n")[0])
 
 
+def word_pattern(module: str, name: str) -> str:
+    """How a command line or a setting names a word."""
+    module = re.escape(module.rpartition(".")[2])
+    return rf"(?<![\w-]){module}([.:]| import [\w, (]*\b){name}\b"
+
+
+def statements_naming_module(code: Codebase, unit: Unit) -> list[Statement]:
+    """Those that call something with a module's name or file, as `config.from_object("settings")` does."""
+    call = re.compile(rf"""\(\s*["']({re.escape(unit.name)}|{re.escape(unit.source.file)})["']""")
+    return [statement for statement in code.mentions(unit.name.rpartition(".")[2]) if call.search(statement.code)]
+
+
 def stored_files(code: Codebase, all_data: bool = False) -> Iterator[OtherFile]:
     """The texts that are no prose, and a package's scripts and settings, or else all its data."""
     for dictionary in code.dictionaries:
-        data = (name for name in dictionary.names("data") if all_data or name.endswith((*_STARTS_CODE[1:], ".txt")))
+        data = (name for name in dictionary.names("data") if all_data or not name.endswith(_NAME_NO_CODE))
         wanted = [name for name in data if ".dist-info/" not in name or name.endswith("/entry_points.txt")]
         for entry in (*dictionary.entries("text"), *filter(None, (dictionary.entry("data", name) for name in wanted))):
-            if not entry.name.endswith((".md", ".rst")):
+            if not entry.name.endswith(_PROSE) and (all_data or b"\0" not in entry.data):
                 yield OtherFile(entry.file, entry.data.decode(errors="replace"), is_job=entry.kind == "text")
 
 
-def unread_files(code: Codebase) -> Iterator[OtherFile]:
-    """The modules that do not parse, and the small scripts and settings that lie beside the stored files."""
-    yield from _damaged(code)
-    for dictionary in code.dictionaries:
-        beside = (file for folder in dictionary.root_folders().values() for file in sorted(folder.glob("[!.]*")))
-        for file in _files_around(dictionary) if dictionary.project else beside:
-            with suppress(OSError):
-                if file.suffix in _STARTS_CODE and _is_unread(dictionary, file) and file.stat().st_size < _LARGEST:
-                    yield _read(file)
-
-
-def unread_files_with(code: Codebase, names: Collection[str]) -> Iterator[OtherFile]:
-    """At least those that have one of `names`, of any size or kind, in all the folders around the stored files."""
-    yield from _damaged(code)
-    for dictionary in code.dictionaries if names else ():
-        for file in _files_around(dictionary):
-            with suppress(OSError):
-                if file.suffix.lower() not in _STARTS_NOTHING and _is_unread(dictionary, file) and _has(file, names):
-                    yield _read(file)
-
-
-def _damaged(code: Codebase) -> Iterator[OtherFile]:
+def unread_files(code: Codebase, names: Collection[str] | None = None) -> Iterator[OtherFile]:
+    """The modules that do not parse, and the files around the stored ones: with one of `names`, or else small."""
     for source in (module.source for module in code.modules() if module.outline.error):
         yield OtherFile(source.file, source.data.decode(errors="replace"), is_damaged=True)
+    for dictionary in code.dictionaries:
+        beside = (file for folder in dictionary.root_folders().values() for file in sorted(folder.glob("[!.]*")))
+        for file in _files_around(dictionary) if names or dictionary.project else beside:
+            with suppress(OSError):
+                may_name_code = file.suffix.lower() not in _NAME_NO_CODE and not dictionary.entries_from(file)
+                if may_name_code and file.is_file() and _is_wanted(file, names) and not built.has_mark(file):
+                    yield OtherFile(shown(file), file.read_text("utf-8", errors="replace"))
 
 
 def _files_around(dictionary: Dictionary) -> Iterator[Path]:
@@ -84,19 +84,10 @@ def _files_below(folder: Path, exclude: Sequence[str]) -> list[Path]:
     return [*walking.files_in(folder, rules), *(file for glob in _CI_JOBS for file in sorted(folder.glob(glob)))]
 
 
-def _is_unread(dictionary: Dictionary, file: Path) -> bool:
-    return not dictionary.entries_from(file) and file.is_file() and not built.has_mark(file)
-
-
-def _has(file: Path, names: Collection[str]) -> bool:
-    """Whether it is text with one of `names`."""
+def _is_wanted(file: Path, names: Collection[str] | None) -> bool:
     with file.open("rb") as stream:
         start = stream.read(8192)
         if not start or b"\0" in start:
             return False
         with mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
-            return any(data.find(name.encode(), 0) >= 0 for name in names)
-
-
-def _read(file: Path) -> OtherFile:
-    return OtherFile(shown(file), file.read_text("utf-8", errors="replace"))
+            return len(data) < _LARGEST if names is None else any(data.find(name.encode(), 0) >= 0 for name in names)

@@ -66,11 +66,9 @@ class Reach:
 
     def _find_matching(self, units: tuple[Unit, ...], names: Pattern) -> list[Symbol]:
         code, resolver = self.code, self.code.resolver
-        symbols = (
-            resolver.symbol(unit, name)
-            for unit in [code.unit(unit.module) for unit in units if unit.module]
-            for name in (names.globs if names.is_exact else filter(names.matches, resolver.names_of(unit)))
-        )
+        loaded = [code.unit(unit.module) for unit in units if unit.module]
+        spelled = {unit: names.globs if names.is_exact else resolver.names_of(unit) for unit in loaded}
+        symbols = (resolver.symbol(unit, name) for unit in loaded for name in filter(names.matches, spelled[unit]))
         return [source for symbol in symbols for source in code.sources(symbol)]
 
     def plug_in_words(self, units: Sequence[Unit]) -> list[Symbol]:

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterable
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from jodpy.effects import is_plain_definer
 from jodpy.effects.abstract import Function, reachable
 from jodpy.effects.on_demand import OnDemand
+from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Use
 
-Registry = Symbol | str  # a stored global, or the name of something outside, which may call its members at any time
-
 _DEPTH = 3  # how many calls away from a decorator or a base class a registry is looked for
 _METACLASSES = {"builtins.type", "abc.ABCMeta"}
+
+
+class Outsider(NamedTuple):
+    """Outside code that holds a definition, and may call it at any time."""
+
+    label: str
+    may_use_name: bool  # as the name of a command, a route or a table
+
+
+Registry = Symbol | Outsider
 
 
 class Registries:
@@ -23,6 +33,7 @@ class Registries:
         self._analysis = OnDemand(code.resolver)
         self._analysed: dict[tuple[object, ...], list[Registry] | None] = {}
         self._nouns_near, self._by_base = cache(self._find_nouns_near), cache(self._find_by_base)
+        self._libraries_behind = cache(self._find_libraries_behind)
 
     def members(self) -> dict[Registry, list[Symbol]]:
         """By each registry, the definitions that may have been put into it."""
@@ -42,29 +53,40 @@ class Registries:
         """Those that the decorators, bases and metaclasses in a statement may put its definitions into."""
         code, registries = self.code, list[Registry]()
         for use in code.decorators(statement):
-            registries += self._outside(use)
+            registries += self._outsiders([use], is_direct=True)
             for source in code.sources(use.symbol):
-                registries += self._by_method(source, use) if use.rest else self._by_decorator(source, statement)
+                registries += self._by_method(source) if use.rest else self._by_decorator(source, statement)
         for use in code.bases_in(statement):
-            registries += self._outside(use)
+            registries += self._outsiders([use])
             registries += (registry for base in code.ancestry(use.symbol) for registry in self._by_base(base))
         return list(dict.fromkeys(registries))
 
-    def _outside(self, use: Use) -> list[Registry]:
-        dotted = self.code.resolver.outside_name(use)
-        return [dotted] if dotted and not is_plain_definer(dotted) else []
+    def _outsiders(self, uses: Iterable[Use], is_direct: bool = False) -> list[Outsider]:
+        """The standard library is taken to use a name only if it is the decorator itself, as `xmlrpc` may be."""
+        return [
+            Outsider(dotted, (is_direct or not stdlib.is_standard(dotted)) and not dotted.startswith("pytest.mark."))
+            for dotted in dict.fromkeys(map(self.code.resolver.outside_name, uses))
+            if dotted and not is_plain_definer(dotted)
+        ]
 
-    def _by_method(self, owner: Symbol, use: Use) -> list[Registry]:
-        """In `@app.route`, `app` is the registry. If a library made it, that library may call its members."""
-        made_with = (named for named in self.code.uses_in(self.code.makers(owner)) if named.at_load_time)
-        return [owner, ".".join(use.ref.chain)] if any(map(self._outside, made_with)) else [owner]
+    def _find_libraries_behind(self, symbol: Symbol) -> list[Outsider]:
+        """Those that a definition uses, itself or through others, as `app = create_app()` uses Flask."""
+        return self._outsiders(use for use in self.code.uses_within([symbol]) if not use.in_annotation)
+
+    def _by_method(self, owner: Symbol) -> list[Registry]:
+        """In `@app.route`, `app` is the registry, and so is any library behind it."""
+        made_with = (use for use in self.code.uses_in(self.code.makers(owner)) if use.at_load_time)
+        return [owner, *self._outsiders(made_with, is_direct=True), *self._libraries_behind(owner)]
 
     def _by_decorator(self, decorator: Symbol, statement: Statement) -> list[Registry]:
         named = ((use.symbol, *use.rest) for use in self.code.uses(statement) if use.at_load_time and use.reads)
         if (key := (statement.part.kind, decorator, *named)) not in self._analysed:
             self._analysed[key] = self._analyse(decorator, statement) if statement.part.kind == "function" else None
         found = self._analysed[key]
-        return [*self._nouns_near(decorator), decorator.full_name] if found is None else found
+        return [*self._nouns_near(decorator), *self._handed_on_by(decorator)] if found is None else found
+
+    def _handed_on_by(self, decorator: Symbol) -> list[Outsider]:
+        return [Outsider(decorator.full_name, any(found.may_use_name for found in self._libraries_behind(decorator)))]
 
     def _analyse(self, decorator: Symbol, statement: Statement) -> list[Registry] | None:
         """What decorating a function changes. None if that takes too long to tell."""
@@ -74,15 +96,18 @@ class Registries:
         changed = self._bound_by(value.maker for value in effects.changes if value.maker)
         handed_on = (value for value in reachable(effects.escapes, set()) if isinstance(value, Function))
         may_run = statement in effects.ran or any(function.maker is statement for function in handed_on)
-        return [*changed, *effects.rebinds, *[decorator.full_name] * may_run]
+        return [*changed, *effects.rebinds, *(self._handed_on_by(decorator) if may_run else ())]
 
     def _find_by_base(self, base: Symbol) -> list[Registry]:
-        code = self.code
-        scopes = [scope for maker in code.makers(base) for scope in maker.detail.scopes if scope.is_class]
-        is_metaclass = not _METACLASSES.isdisjoint(map(code.resolver.outside_name, code.bases(base)))
-        if is_metaclass or any("__init_subclass__" in scope.names for scope in scopes):
-            return [base, *self._nouns_near(base)]
-        return [base] if base in self._asked_for_subclasses else []
+        """What a stored base or metaclass does with the classes below it."""
+        code, makers = self.code, self.code.makers(base)
+        if all(maker.part.kind != "class" for maker in makers):  # as in `Base = declarative_base()`
+            return [base, *self._nouns_near(base), *self._libraries_behind(base)]
+        inherited = self._outsiders(code.bases(base))
+        has_hook = any("__init_subclass__" in scope.names for maker in makers for scope in maker.detail.scopes)
+        if has_hook or not _METACLASSES.isdisjoint(map(code.resolver.outside_name, code.bases(base))):
+            return [base, *self._nouns_near(base), *inherited]
+        return [base, *inherited] if base in self._asked_for_subclasses else [*inherited]
 
     @cached_property
     def _asked_for_subclasses(self) -> set[Symbol]:

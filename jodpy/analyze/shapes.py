@@ -6,9 +6,10 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Namespace, Outside, Statement, Symbol, Use
+from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.program import is_star
 from jodpy.program.reflection import Kind
+from jodpy.program.reflection.queries import identifiers
 from jodpy.program.syntax import parse_statement
 from jodpy.source.guards import dotted_name, parameters
 from jodpy.source.model import LOCAL
@@ -72,9 +73,12 @@ class Shaper:
                 own_spellings += self._spellings[starts[1] :]
         for use in code.uses(statement):
             self._add_unseen(use)
-        for query in code.reflections(statement):
-            for name in query.names.globs if query.kind is Kind.CALLER_NAMES and query.names.is_exact else ():
-                self._meaning(code.resolver.symbol(statement.unit, name))
+        for lookup in code.reflections(statement):
+            if lookup.kind is Kind.CALLER_NAMES and lookup.names.is_exact:
+                for name in lookup.names.globs:
+                    self._meaning(code.resolver.symbol(statement.unit, name))
+            elif lookup.kind in (Kind.GLOBALS, Kind.EVAL, Kind.FILE) and statement.unit in lookup.units:
+                tokens.append(f".{statement.unit.name}")  # what it finds depends on its module
 
     def _add_unseen(self, use: Use) -> None:
         """What the tree does not show: a name inside a string, and which of a global's values is read."""
@@ -112,9 +116,7 @@ class Shaper:
             first, *attributes = origin.dotted.split(".")  # as if spelled in full, however it was imported
             tokens += ["Attribute"] * len(attributes) + [f".{name}" for name in (first, *attributes)]
         elif not sources:
-            sees_module = symbol.name in ("__file__", "globals", "eval")
-            is_own = isinstance(symbol, Namespace) or symbol.is_defined or sees_module
-            tokens.append(f".{symbol.full_name if is_own else symbol.name}")
+            tokens.append(f".{symbol.full_name if symbol.is_defined else symbol.name}")
 
     def _choices(self, symbol: Symbol) -> Iterator[Statement]:
         """The statements that choose between imports for a name, as `try: import ujson as json` does."""
@@ -140,8 +142,10 @@ class _Flattened:
         self.locals = {name for scope in scopes for name in scope.names}
         # A name that is also an attribute, a keyword or a global cannot be changed without a trace.
         self.fixed = {name for scope in scopes if scope.is_class for name in scope.names} | (heads & self.locals)
-        if heads & {"locals", "vars", "eval"}:
+        if heads & {"locals", "vars", "eval", "exec"}:
             self.fixed |= self.locals
+        elif any(clue.kind in ("method", "variable") for clue in statement.detail.clues):  # a query may read a local
+            self.fixed |= self.locals & set(identifiers([text for _, text in statement.syntax.strings()]).globs)
         self._root = parse_statement(statement)
         self._classes: list[str] | None = []  # those around the node; None inside a function
         self._keywords: set[str] = set()

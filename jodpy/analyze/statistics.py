@@ -57,13 +57,11 @@ def statistics(script: Script) -> Statistics:
     homes = ((word.module.dictionary, word.full_name) for word in linked)
     words = [*filter(None, (dictionary.word(name) for dictionary, name in homes if dictionary)), *carried_words]
     chunk_bytes = {chunk.statement: len(chunk.text.encode()) for chunk in script.chunks}
-    linked_bytes = {word.full_name: sum(map(chunk_bytes.__getitem__, word.statements)) for word in linked}
-    sizes = [
-        WordSize(word.full_name, word.kind, linked_bytes.get(word.full_name) or len(word.source.encode()))
-        for word in words
-    ]
+    in_script = {word.full_name: sum(map(chunk_bytes.__getitem__, word.statements)) for word in linked}
+    size_of = {word.full_name: in_script.get(word.full_name) or len(word.source.encode()) for word in words}
+    sizes = [WordSize(word.full_name, word.kind, size_of[word.full_name]) for word in words]
     nouns = (word for word in linked if word.kind == "noun")
-    noun = max(nouns, key=lambda word: linked_bytes[word.full_name], default=None)
+    noun = max(nouns, key=lambda word: in_script[word.full_name], default=None)
     built, minimized = Output(script).data, len(Output(script, minimized=True).data)
     measures, (in_groups, foreign) = _measures(script, words), _shared(script, words)
     return Statistics(

@@ -17,6 +17,7 @@ from jodpy.program.traversal import closure
 from jodpy.source.guards import holds, is_main_test, never_runs
 from jodpy.source.module import full_name
 from jodpy.source.text import Locator, parse
+from jodpy.source.words import Definition
 
 HOOK = re.compile(
     r"pytest_\w+|pytestmark|collect_ignore(_glob)?|(setup|teardown)_(module|function)|(setUp|tearDown)Module"
@@ -88,8 +89,7 @@ class Tests:
 
     def top_level_tests(self, unit: Unit) -> list[Statement]:
         """The statements of a test module that assert, run stored code, or may make tests under computed names."""
-        statements = (statement for statement in unit.statements if statement.part.kind == "statement")
-        return list(filter(self._tests_as_it_loads, statements))
+        return [found for found in unit.statements if found.part.kind == "statement" and self._tests_as_it_loads(found)]
 
     def _tests_as_it_loads(self, statement: Statement) -> bool:
         code = self.code
@@ -160,14 +160,18 @@ class Tests:
             statements = [statement for unit in snippets for statement in unit.statements]
             statements += [] if test.doctest else self.top_level_tests(test.unit)
             return [symbol for statement in statements for symbol in (reach or self.reach).from_statement(statement)]
-        offered = self._offered(test.unit)
+        wanted = [(test.unit, test.name), *self.fixtures_of(test.unit, test.name)]
+        return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]
+
+    def fixtures_of(self, unit: Unit, name: str) -> list[_Global]:
+        """The fixtures and hooks that pytest may run for a test."""
+        offered = self._offered(unit)
 
         def asked_for(asking: _Global) -> Iterator[_Global]:
             words = {word for maker in self._makers(*asking) for word in re.findall(r"\w+", maker.code)}
             return (fixture for word in (_ALWAYS, *words) for fixture in offered.get(word, ()))
 
-        wanted = closure([(test.unit, test.name)], asked_for)
-        return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]
+        return closure([(unit, name)], asked_for)[1:]
 
     def _find_offered(self, unit: Unit) -> dict[str, list[_Global]]:
         """The fixtures and hooks that a module's tests see, by the names that ask for them."""
@@ -202,7 +206,7 @@ def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[st
     """The docstrings with examples that `doctest` would find, and those in a `__test__` table."""
     body = getattr(node, "body", [])
     first = body[0].value if body and isinstance(body[0], ast.Expr) else None
-    is_documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
+    is_documented = isinstance(node, ast.Module | Definition)
     if is_documented and isinstance(first, ast.Constant) and ">>>" in str(first.value):
         yield path, first
     match node:
@@ -211,11 +215,8 @@ def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[st
                 if isinstance(value, ast.Constant) and ">>>" in str(value.value):
                     yield ("__test__", text_of(key) or ""), value
     for inner in () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node):
-        if isinstance(inner, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+        if isinstance(inner, Definition):
             yield from _docstrings(inner, (*path, inner.name))
-        elif isinstance(inner, ast.stmt | ast.ExceptHandler) and not _is_never_imported(inner):
-            yield from _docstrings(inner, path)
-
-
-def _is_never_imported(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and (is_main_test(node.test) or never_runs(node.test))
+        elif isinstance(inner, ast.stmt | ast.ExceptHandler):
+            is_skipped = isinstance(inner, ast.If) and (is_main_test(inner.test) or never_runs(inner.test))
+            yield from () if is_skipped else _docstrings(inner, path)

@@ -10,7 +10,7 @@ from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Missing, Namespace, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.source.model import GUARDED, LAZY, OPTIONAL, READ, STORE, SUPPLIED, WEAK, Import
+from jodpy.source.model import GUARDED, LAZY, OPTIONAL, READ, STORE, SUPPLIED, WEAK
 from jodpy.source.notebook import MAGIC
 
 _PROVIDED = stdlib.BUILTINS | stdlib.MODULE_HOOKS | {"__class__", "__debug__", "reveal_type"}
@@ -30,9 +30,7 @@ class Unresolved:
         yield from self._names(list(self.code.uses_in(statements)))
         for statement in statements:
             imports = [finding for binding in self.code.bindings(statement) for finding in self._import(binding)]
-            imports += (
-                finding for imported in statement.imports for finding in self._suspect_import(statement, imported)
-            )
+            imports += self._suspect_imports(statement)
             yield from {finding.message: finding for finding in imports}.values()
             yield from self._exports(statement)
 
@@ -44,9 +42,7 @@ class Unresolved:
             symbol = use.symbol
             if _is_undefined(use) and symbol not in settled and (symbol, use.statement.unit) not in reported:
                 reported.add((symbol, use.statement.unit))
-                what = (
-                    f"{symbol.name} is not defined" if use.links == 1 else f"{symbol.unit.label} has no {symbol.name}"
-                )
+                what = f"{symbol.unit.label} has no {symbol.name}" if use.links > 1 else f"{symbol.name} is not defined"
                 yield from self._missing(symbol, what, use.statement.place(use.span[0]), use.ref.flags)
             elif _comes_early(use):
                 is_sure = not symbol.unit.is_notebook and not self._may_be_made(symbol)
@@ -71,15 +67,14 @@ class Unresolved:
             what = f"{target.unit.label} has no {target.name}"
             yield from self._missing(target, what, binding.statement.place(imported.start), imported.flags)
 
-    def _suspect_import(self, statement: Statement, imported: Import) -> Iterator[Finding]:
-        """An import that is taken for a library's, but could be of a stored module that no import root leads to."""
+    def _suspect_imports(self, statement: Statement) -> Iterator[Finding]:
+        """Those that are taken for a library's, but could be of a stored module that no import root leads to."""
         finder, importer = self.code.loader.finder, statement.unit.module
-        if importer and not imported.module.startswith(".") and (suspects := finder.suspects(importer, *imported[:2])):
-            cause, remedy = finder.unresolved(importer, imported.module, suspects)
-            is_sure = not imported.flags & WEAK
-            yield Finding(
-                "unresolved", is_sure, [imported.module], statement.place(imported.start), f"{cause}. {remedy}"
-            )
+        for found in statement.imports:
+            if importer and not found.module.startswith(".") and (suspects := finder.suspects(importer, *found[:2])):
+                message = ". ".join(finder.unresolved(importer, found.module, suspects))
+                is_sure = not found.flags & WEAK
+                yield Finding("unresolved", is_sure, [found.module], statement.place(found.start), message)
 
     def _exports(self, statement: Statement) -> Iterator[Finding]:
         unit = statement.unit
@@ -126,16 +121,14 @@ class Unresolved:
 
     @cached_property
     def _module_makers(self) -> set[Unit]:
-        return {
-            statement.unit
-            for statement in self.code.mentions("meta_path", "__path__", "modules")
-            if "__path__" in (*statement.part.binds, *statement.part.changes)
-            or any(map(_makes_modules, self.code.reflections(statement)))
-        }
+        statements = self.code.mentions("meta_path", "__path__", "modules")
+        return {statement.unit for statement in statements if self._makes_modules(statement)}
 
-
-def _makes_modules(lookup: Reflection) -> bool:
-    return lookup.what.startswith("sys.meta_path") or (lookup.kind is Kind.MODULE_TABLE and lookup.may_write)
+    def _makes_modules(self, statement: Statement) -> bool:
+        return "__path__" in (*statement.part.binds, *statement.part.changes) or any(
+            lookup.what.startswith("sys.meta_path") or (lookup.kind is Kind.MODULE_TABLE and lookup.may_write)
+            for lookup in self.code.reflections(statement)
+        )
 
 
 def _is_undefined(use: Use) -> bool:

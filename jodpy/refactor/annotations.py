@@ -24,9 +24,8 @@ def check_respelled(draft: Draft, edited: Iterable[Statement]) -> None:
     reader = _reader(draft.code, READS_ANNOTATIONS) if respelled else None
     for use in respelled:
         if reader or draft.code.resolver.outside_name(use) in DATACLASS_MARKS:
-            draft.risk(
-                use, f"this annotation is kept as text, which {reader.place() if reader else '`dataclass`'} may read"
-            )
+            who = reader.place() if reader else "`dataclass`"
+            draft.risk(use, f"this annotation is kept as text, which {who} may read")
 
 
 def move_annotations(draft: Draft, home: Unit, moving: Collection[Symbol]) -> None:
@@ -50,7 +49,7 @@ def _is_lazy(unit: Unit) -> bool:
 
 
 def _quoted_aliases(draft: Draft, moving: Collection[Symbol]) -> Iterator[Place]:
-    """Those such as `Tree = List["Node"]` and `Ref = "Item"` that the move parts from their names or their users."""
+    """Aliases such as `Tree = List["Node"]` and `Ref = "Item"` that would end up apart from the quoted word."""
     code = draft.code
     values = (cut for cut in draft.cut_statements if cut.part.kind == "statement" and not cut.detail.annotations)
     yield from (use for use in code.uses_in(values) if use.symbol in moving and use.ref.flags & LAZY)
@@ -76,14 +75,11 @@ def _quote(draft: Draft, statement: Statement) -> None:
 def _reader(code: Codebase, listed: Collection[str]) -> Statement | None:
     """A statement that uses one of these outside names or attributes, in a module that goes on to the annotation."""
     for statement in code.mentions(*code.spellings(*(dotted.rpartition(".")[2] for dotted in listed))):
-        names = {
-            *map(code.resolver.outside_name, code.uses(statement)),
-            *(clue.text for clue in statement.detail.clues),
-        }
+        names = {clue.text for clue in statement.detail.clues}
+        names.update(map(code.resolver.outside_name, code.uses(statement)))
         if not names.isdisjoint(listed) and not is_test_code(statement.unit):
-            nodes = (
-                node for other in code.mentioning(statement.unit, *_GIVES_ANNOTATION) for node in other.syntax.parents
-            )
+            near = code.mentioning(statement.unit, *_GIVES_ANNOTATION)
+            nodes = (node for other in near for node in other.syntax.parents)
             if _GIVES_ANNOTATION & {*names, *(node.attr for node in nodes if isinstance(node, ast.Attribute))}:
                 return statement
     return None

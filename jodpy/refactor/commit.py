@@ -1,9 +1,10 @@
 """Checks a draft, and stores it as one revision."""
 
+import tokenize
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from jodpy.analyze.other_files import stored_files, unread_files_with
+from jodpy.analyze.other_files import stored_files, unread_files
 from jodpy.errors import BadSource, first_lines
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Unit
@@ -13,7 +14,7 @@ from jodpy.refactor.order import OrderCheck
 from jodpy.refactor.tree import Rewritten, rewrite
 from jodpy.refactor.verify import ImportCheck, MeaningCheck
 from jodpy.source.module import LOOSE, Source
-from jodpy.source.text import deep_recursion
+from jodpy.source.text import deep_recursion, tokens_of
 from jodpy.store import index
 from jodpy.store.changes import Change
 from jodpy.store.entries import Entry, module_entry
@@ -63,12 +64,11 @@ def _apply(change: Change, draft: Draft) -> Refactored:
         OrderCheck(draft, modules).check()
     texts.check_readers(draft, modules)
     texts.check_unresolved(draft)
-    texts.check_files(draft, unread_files_with(draft.code, draft.old_names))
+    texts.check_files(draft, unread_files(draft.code, draft.old_names))
     meanings, imports = MeaningCheck(draft, modules), ImportCheck(draft, modules) if draft.changes_modules else None
     entries = {unit: _new_entry(draft, unit, new.text) for unit, new in modules.items()}
-    diffs = [
-        groups.diff(unit.text, modules[unit].text, unit.source.file, draft.source_of(unit).file) for unit in modules
-    ]
+    diffs = [groups.diff(old.text, modules[old].text, old.source.file, draft.source_of(old).file) for old in modules]
+    _note_lost_comments(draft, modules)
     _store(change, entries)
     for old, new in draft.moved_files:
         change.move(old, new)
@@ -100,6 +100,16 @@ def _writable(draft: Draft, rewritten: Mapping[Unit, Rewritten]) -> dict[Unit, R
         else:
             writable[unit] = rewritten[unit]
     return writable
+
+
+def _note_lost_comments(draft: Draft, modules: Mapping[Unit, Rewritten]) -> None:
+    """Those on an import or a copy that is deleted go with it."""
+    homes = {relocation.unit for relocation in draft.relocations}
+    kept = "\n".join([*(new.text for new in modules.values()), *(home.text for home in homes - modules.keys())])
+    for unit in modules if draft.changes_modules else ():
+        comments = (token for token in tokens_of(unit.text) if token.type == tokenize.COMMENT)
+        for comment in (comment for comment in comments if comment.string.rstrip() not in kept):
+            draft.note(f"the comment at {unit.place(comment.start[0])} was deleted with its code; see `jod diff`")
 
 
 def _new_entry(draft: Draft, unit: Unit, text: str) -> Entry | None:

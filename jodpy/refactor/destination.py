@@ -1,6 +1,7 @@
 """Gives moved statements the imports that they need in their new module."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
@@ -8,11 +9,11 @@ from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement
 from jodpy.program.program import is_star
 from jodpy.program.traversal import closure
 from jodpy.refactor.annotations import move_annotations
-from jodpy.refactor.draft import Draft, NewImport, Refused
+from jodpy.refactor.draft import Draft, NewImport, Refused, comment_on
 from jodpy.refactor.follow import respell, unqualify
-from jodpy.refactor.imports import address, borrowed_uses, is_importable, submodules_loaded_by
+from jodpy.refactor.imports import address, borrowed_uses, imports_in, is_importable, submodules_loaded_by
 from jodpy.refactor.order import first_effect
-from jodpy.source.model import LOCAL, STORE, WEAK, Import
+from jodpy.source.model import LOCAL, STORE, WEAK
 
 CLASH_REMEDY = "Merge or rename one of them first."
 
@@ -47,7 +48,7 @@ class Destination:
         move_annotations(draft, home, self.moving)
         for symbol, uses in sorted(self.needs.items(), key=lambda need: _bound_at(need[0])):
             is_weak = sum(bool(binding.found.flags & WEAK) for binding in symbol.bindings) == len(symbol.binders)
-            imports += [new._replace(for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]
+            imports += [replace(new, for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]
         imports += self._borrowed_imports()
         if any(new.for_type_checkers for new in imports) and "TYPE_CHECKING" not in home.sites:
             imports.append(NewImport("typing", "TYPE_CHECKING"))
@@ -57,9 +58,9 @@ class Destination:
     def _borrowed_imports(self) -> Iterator[NewImport]:
         """A program may use `urllib.request` only because the old module imports it, and may now load just the new."""
         code = self.code
-        had = {NewImport.like(imported) for imported in _imports_in([self.home])}
+        had = {NewImport.like(imported) for imported in imports_in([self.home])}
         for source in dict.fromkeys(word.unit for word in self.moving):
-            loaded = _imports_in([source])
+            loaded = imports_in([source])
             if borrowed := list(borrowed_uses(code, loaded)):
                 others = set(closure(code.dependents([source]), code.imports_of)) - {source}
                 uses = [use for use in borrowed if use.statement.unit in others]
@@ -79,11 +80,8 @@ class Destination:
     def _supply(self, importer: Unit, symbol: Symbol, uses: list[Use]) -> list[NewImport]:
         """The imports that give `importer` the same thing under this name."""
         # A module cannot be reached through its package while it loads.
-        own = [
-            use
-            for use in uses
-            if use.links > 1 and importer is use.symbol.unit and use.symbol is not importer.namespace
-        ]
+        qualified = (use for use in uses if use.links > 1)
+        own = [use for use in qualified if importer is use.symbol.unit and use.symbol is not importer.namespace]
         for use in own:
             if use.ref.flags & STORE and not use.rest:
                 raise self.draft.refusal(use, f"this sets a global of {self.home.name}", "Move it by hand.")
@@ -101,7 +99,7 @@ class Destination:
         if importer is self.home and not is_there:
             self._refuse_rivals(symbol, there)
         had = [NewImport.like(binding.found) for binding in there.bindings if binding.part.kind == "import"]
-        implied = map(NewImport, submodules_loaded_by(self.code, _imports_in(link.unit for link in chain), uses))
+        implied = map(NewImport, submodules_loaded_by(self.code, imports_in(link.unit for link in chain), uses))
         imports = [new for new in dict.fromkeys([*self._imports(importer, symbol), *implied]) if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]
@@ -132,18 +130,14 @@ class Destination:
             if is_star(binding) and (source or stdlib.star_names(new.module)):
                 new = NewImport(new.module, binding.name)
             if new.name and isinstance(source, Unit) and is_importable(source):
-                new = new._replace(module=address(self.code, importer, source, binding))
-            yield new
+                new = replace(new, module=address(self.code, importer, source, binding))
+            yield replace(new, comment=comment_on(binding))
 
     def _only_passes_on(self, source: Unit, name: str) -> bool:
         """Whether a module takes this name from a library by a plain import, and sets nothing up as it loads."""
         code, symbol = self.code, self.resolver.own_symbol(source, name)
         is_library = isinstance(self._origin(symbol), str)
         return is_library and not first_effect(self.draft, closure([source], code.imports_of))
-
-
-def _imports_in(units: Iterable[Unit]) -> list[Import]:
-    return [imported for unit in units for statement in unit.statements for imported in statement.imports]
 
 
 def _bound_at(symbol: Symbol) -> int:

@@ -1,19 +1,20 @@
 """The changes of one refactoring, gathered before any of them is written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.errors import JodError
 from jodpy.program.codebase import Codebase, whole_words
-from jodpy.program.graph import Statement, Symbol, Unit, Use
-from jodpy.program.reflection import Reflection
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
+from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.splice import Edit
 from jodpy.source.comments import CELL_MARK
 from jodpy.source.model import ALIASED, Import
 from jodpy.source.module import Source, full_name
+from jodpy.source.text import line_end
 from jodpy.store.entries import Entry
 
 if TYPE_CHECKING:
@@ -55,13 +56,15 @@ class Relocation(NamedTuple):
         return full_name(self.unit.name, self.name)
 
 
-class NewImport(NamedTuple):
+@dataclass(frozen=True)
+class NewImport:
     """`from module import name as alias`, or `import module as alias` if there is no name."""
 
     module: str
     name: str = ""
     alias: str = ""
     for_type_checkers: bool = False
+    comment: str = field(default="", compare=False)
 
     @classmethod
     def like(cls, imported: Import) -> "NewImport":
@@ -123,6 +126,11 @@ class Draft:
         if statement.part.kind in ("main", "import"):
             return False
         return statement.part.active or not self.effects.of(statement).is_inert
+
+    @cached_property
+    def computed_imports(self) -> list[Reflection]:
+        """Those that may load any module."""
+        return [found for found in self.code.module_reflections if found.kind is Kind.IMPORT and found.modules.is_any]
 
     @property
     def changes_modules(self) -> bool:
@@ -199,6 +207,11 @@ class Draft:
     def drop_import(self, unit: Unit, imported: Import) -> None:
         self.import_change(unit, imported).aliases[_alias(imported)] = None
 
+    def import_after(self, binding: Binding, new: NewImport) -> None:
+        """Add an import below the one that it is modelled on."""
+        change = self.import_change(binding.statement.unit, binding.found)
+        change.after.append(replace(new, comment=comment_on(binding)))
+
     def is_dropped(self, unit: Unit, imported: Import) -> bool:
         change = self.import_changes.get(unit, {}).get(imported.start)
         return bool(change and change.aliases.get(_alias(imported), True) is None)
@@ -243,6 +256,21 @@ def own_comments(statement: Statement) -> Iterator[str]:
         if not line.strip() or line.startswith((CELL_MARK, "# ///")):
             return
         yield line
+
+
+def comment_on(binding: Binding) -> str:
+    """The comment beside an imported name, after any that stand above it inside the brackets."""
+    text, imported = binding.statement.unit.text, binding.found
+    rest = text[imported.end : line_end(text, imported.end)]
+    code = text[imported.start : imported.end] + (rest if rest.lstrip().startswith("#") else "")
+    found, comments = "", list[str]()
+    for line in code.split("\n"):  # an import holds no string, so each `#` starts a comment
+        names, mark, comment = line.partition("#")
+        comments += [mark + comment] if mark else []
+        if names.strip():
+            found = "  ".join(comments) if whole_words(imported.alias).search(names) else found
+            comments = []
+    return found
 
 
 def _alias(imported: Import) -> Alias:

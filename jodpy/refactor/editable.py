@@ -82,10 +82,8 @@ def _method(path: DictionaryPath, found: Found) -> Editable:
 
 
 def _module(path: DictionaryPath, found: Found) -> Editable:
-    module = found.dictionary.module(found.name)
-    return _in_module(
-        path, module, f"module {found.name}", module.text if module else "", partial(replace_module, path)
-    )
+    module, replace = found.dictionary.module(found.name), partial(replace_module, path)
+    return _in_module(path, module, f"module {found.name}", module.text if module else "", replace)
 
 
 def _new_word(path: DictionaryPath, name: str) -> Editable:

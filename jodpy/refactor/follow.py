@@ -103,7 +103,7 @@ class _Follower:
         is_sure = any(self.old.name in maker.part.sure for maker in self.code.makers(self.old))
         if is_star(binding) and (binding in self.resolver.doubtful or not is_sure):
             self.draft.risk(binding.statement, f"this star import supplies {self.old.name} only at times")
-        self.draft.import_change(binding.statement.unit, binding.found).after.append(new)
+        self.draft.import_after(binding, new)
 
     def _follow_global(self, symbol: Symbol) -> None:
         """In groups, `__all__` and `# jod:` comments."""

@@ -96,9 +96,8 @@ def follow_in_documents(change: Change, draft: Draft) -> None:
 
 def _shown(group: Group) -> str:
     members = (f"{name} (interface)" if name in group.interface else name for name in group.words)
-    return "".join(
-        f"{line}\n" for line in (*members, group.main and f"main = {group.main}", group.header, group.post) if line
-    )
+    lines = (*members, group.main and f"main = {group.main}", group.header, group.post)
+    return "".join(f"{line}\n" for line in lines if line)
 
 
 def diff(old: str, new: str, old_file: str, new_file: str) -> str:

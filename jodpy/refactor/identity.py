@@ -1,17 +1,17 @@
 """Judges what a new `__name__` or `__module__` may change for a function or a class."""
 
-import ast
-
-from jodpy.analyze.registries import Registries
-from jodpy.analyze.tests import HOOK, is_test_code
-from jodpy.effects.table import table
-from jodpy.program import stdlib
+from jodpy.analyze.registries import Outsider, Registries
+from jodpy.analyze.tests import HOOK, Tests, is_test_code, is_test_module
 from jodpy.program.codebase import Codebase
-from jodpy.program.definitions import class_factories, escapes, makes_class, name_readers, unpickling
-from jodpy.program.graph import Symbol, Use, statement_of
+from jodpy.program.definitions import class_factories, makes_class, name_readers, unpickling
+from jodpy.program.graph import Symbol, Unit, statement_of
 from jodpy.program.literals import readable_text
+from jodpy.program.reflection import Kind
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.draft import Draft, Relocation
+from jodpy.refactor.flow import is_held, unknown_callees
+
+_NAME_OF_A_FRAME = ("co_name", "co_qualname", "function")
 
 
 def check_identity(aliases: Aliases) -> None:
@@ -53,16 +53,9 @@ def check_module_readers(draft: Draft, cls: Symbol) -> None:
 
 def may_be_pickled(code: Codebase, word: Symbol) -> bool:
     """A class, or a function that stored code never names, or may leave in an object."""
-
-    def may_be_held(use: Use) -> bool:
-        is_argument = any(
-            isinstance(node, ast.Call | ast.keyword) for node in use.statement.syntax.path_to(*use.span)[1:2]
-        )
-        return not is_argument or bool(unknown_callee(code, use))
-
     is_function = any(maker.part.kind == "function" for maker in code.makers(word))
-    uses = [use for use in code.uses_of(word) if use.reads] if is_function else []
-    return makes_class(code, word) or (is_function and (not uses or any(map(may_be_held, filter(escapes, uses)))))
+    is_unread = is_function and not any(use.reads for use in code.uses_of(word))
+    return makes_class(code, word) or is_unread or (is_function and is_held(code, word))
 
 
 def check_pickles(draft: Draft, what: str, words: list[Symbol]) -> None:
@@ -82,9 +75,19 @@ def _check_conventions(draft: Draft, word: Symbol, new: Relocation, kind: str) -
             draft.risk(definition, f"Python or pytest gives the name {name} a meaning")
     if kind == "test" and not new.name.startswith(("test", "Test")):
         draft.risk(definition, f"pytest would not find a test named {new.name}")
-    for hook in filter(HOOK.fullmatch, (*word.unit.sites, *new.unit.sites)) if not new.in_place else ():
-        if kind != "noun" and (kind == "test" or draft.code.bases(word)):
-            draft.risk(definition, f"{hook} applies only to the tests in its own module")
+    if not new.in_place and (kind == "test" or (kind == "class" and draft.code.bases(word))):
+        _check_moved_test(draft, word, new.unit, is_sure=kind == "test")
+
+
+def _check_moved_test(draft: Draft, word: Symbol, home: Unit, is_sure: bool) -> None:
+    tests, definition = Tests(draft.code), statement_of(word.binders[0])
+    if is_sure and is_test_module(word.unit) and not is_test_module(home):
+        draft.risk(definition, f"pytest would not look for a test in {home.source.file}")
+    in_reach, moved = (home, *tests.conftests(home)), {(old.unit, old.name) for old, _, _ in draft.relocations}
+    lost = [(unit, name) for unit, name in tests.fixtures_of(word.unit, word.name) if unit not in in_reach]
+    for unit, name in [*lost, *((home, hook) for hook in home.sites if HOOK.fullmatch(hook))]:
+        if (unit, name) not in moved and (is_sure or HOOK.fullmatch(name)):
+            draft.risk(definition, f"{name} applies only to the tests that see {unit.label}")
 
 
 def _check_generated_methods(draft: Draft, word: Symbol, new: Relocation) -> None:
@@ -105,9 +108,13 @@ def _check_name(draft: Draft, word: Symbol, new_name: str, is_class: bool) -> No
             draft.risk((statement.unit, offset), f"the `__name__` of {name} may be used as a key or as data")
         elif not is_class:
             draft.note(f"messages that said {name} will say {new_name}")
-    for use in code.uses_of(word):
-        if escapes(use) and not is_test_code(use.statement.unit) and (callee := unknown_callee(code, use)):
-            draft.risk(use, f"{callee} is given {name}, and may go by its name")
+    for statement, offset, callee in unknown_callees(code, word):
+        if not is_test_code(statement.unit):
+            draft.risk((statement.unit, offset), f"{callee} is given {name}, and may go by its name")
+    if not is_class:
+        _check_frames(draft, word)
+    for unit in code.units(private := f"_{name.lstrip('_')}__") if is_class else ():
+        draft.risk((unit, unit.text.find(private)), f"this spells a private attribute of {name} with the class's name")
     # A class's name shows in reprs and errors, and a function's in Python's own messages.
     shown = [name] if is_class else [f"{name}()", f"function {name} "]
     for unit in code.units(name):
@@ -120,36 +127,19 @@ def _check_name(draft: Draft, word: Symbol, new_name: str, is_class: bool) -> No
                     draft.risk((unit, start), "a string or a doctest holds the name")
 
 
+def _check_frames(draft: Draft, word: Symbol) -> None:
+    """A function, or one that it calls, may read its name from the stack."""
+    code = draft.code
+    for maker in (maker for near in code.reached([word], depth=1) for maker in code.makers(near)):
+        for lookup in code.reflections(maker) if maker in code.mentioning(maker.unit, *_NAME_OF_A_FRAME) else ():
+            if lookup.kind is Kind.FRAME and lookup.use:
+                draft.risk(lookup, f"this may read the name of {word.name} from the stack")
+
+
 def _check_registries(draft: Draft, word: Symbol) -> bool:
     """A library may name a command or a table after the word. Returns whether stored code keeps it in a registry."""
-    code, outside_name = draft.code, draft.code.resolver.outside_name
-    registries = [registry for maker in code.makers(word) for registry in Registries(code).of(maker)]
-    for name in (registry for registry in registries if isinstance(registry, str)):
-        if decorator := code.path.word(name):  # it hands the word on
-            libraries = filter(None, map(outside_name, code.uses_within([code.symbol_of(decorator)])))
-            is_known = all(map(stdlib.is_standard, libraries))
-        else:
-            is_base = name in map(outside_name, code.bases(word))
-            is_known = (is_base and stdlib.is_standard(name)) or name.startswith("pytest.mark.")
-        if not is_known:
-            draft.risk(code.makers(word)[0], f"{name} may know {word.name} by its name")
+    makers = draft.code.makers(word)
+    registries = [registry for maker in makers for registry in Registries(draft.code).of(maker)]
+    for label in [found.label for found in registries if isinstance(found, Outsider) and found.may_use_name][:1]:
+        draft.risk(makers[0], f"{label} may know {word.name} by its name")
     return any(isinstance(registry, Symbol) for registry in registries)
-
-
-def unknown_callee(code: Codebase, use: Use) -> str:
-    """What is given the word here, unless that is stored, standard or in the table of outside calls."""
-    syntax = use.statement.syntax
-    given, *around = syntax.path_to(*use.span) or [syntax.root]
-    while around and isinstance(around[0], ast.List | ast.Tuple | ast.Set | ast.Dict | ast.keyword):
-        given = around.pop(0)
-    if not (around and isinstance(call := around[0], ast.Call) and call.func is not given):
-        return ""
-    end = syntax.span(call.func)[1]
-    called = next((other for other in code.uses(use.statement) if other.ref.spans[-1] == end), None)
-    if called and (dotted := code.resolver.outside_name(called)):
-        return "" if stdlib.is_standard(dotted) or table().is_inert(dotted) else dotted
-    name = call.func.attr if isinstance(call.func, ast.Attribute) and (not called or called.rest) else ""
-    if not name or any(table().methods(kind, name) for kind in table().kinds.values()):
-        return ""
-    is_stored = any(method.name.endswith(f".{name}") for module in code.modules(name) for method in module.methods)
-    return "" if is_stored else f"the method {name}"

@@ -27,6 +27,10 @@ def relative_name(package: str, module: str) -> str:
     return "." * (len(here) - shared + 1) + ".".join(there[shared:]) if shared else ""
 
 
+def imports_in(units: Iterable[Unit]) -> list[Import]:
+    return [imported for unit in units for statement in unit.statements for imported in statement.imports]
+
+
 def folder_searched(code: Codebase, importer: Unit, module: str, name: str = "") -> str | None:
     """Where an import finds a stored module: `jobs.` if `import tools` gives `jobs.tools`. None for a library."""
     units = code.loader.find(importer, module, name)
@@ -115,8 +119,8 @@ def borrowed_uses(code: Codebase, imports: Sequence[Import]) -> Iterator[Use]:
     """The uses of the standard submodules that these load, in modules that leave it to others to import them."""
     for package, name in dict.fromkeys(tuple(found.module.split(".")[:2]) for found in imports if "." in found.module):
         for statement in code.mentions(name) if stdlib.is_submodule(package, name) else ():
-            own = (found for other in statement.unit.statements for found in other.imports)
-            if not any(f"{found.module}.{found.name}.".startswith(f"{package}.{name}.") for found in own):
+            own = (f"{found.module}.{found.name}." for found in imports_in([statement.unit]))
+            if not any(dotted.startswith(f"{package}.{name}.") for dotted in own):
                 yield from (use for use in code.uses(statement) if use.rest[:1] == [name])
 
 

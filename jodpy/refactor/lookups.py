@@ -25,7 +25,7 @@ def check_lost_names(aliases: Aliases) -> None:
     """Look for what may still ask for a word by one of the names that it loses."""
     draft, code, old, new, lost = aliases.draft, aliases.code, aliases.old, aliases.relocation, aliases.lost
     if not new.in_place and aliases.stays_bound and not aliases.is_renamed(old):
-        lost.pop(0)  # the old module still offers it, but not to its other users
+        lost.pop(0)  # the old module keeps the name, though its users will import it from the new one
         staying = aliases.staying_uses
         if aliases.bindings or any(use.reads and use not in staying for use in aliases.all_uses):
             check_writers(draft, old)
@@ -87,11 +87,12 @@ def _check_unresolved(draft: Draft, lost: list[Symbol], wildcards: list[Reflecti
     writer = next((lookup for lookup in wildcards if lookup.may_write), None)
     for statement in code.mentions(name):
         for use in code.uses(statement):
+            is_set = use.via and use.ref.flags & STORE and use.ref.chain[-1] == name  # as in `module.name = 1`
             if name in use.rest and not set(lost).isdisjoint(code.possible_members(use)):
                 draft.risk(use, f"{use.symbol.name} is not always the same module")
             elif use.symbol.name == name and use.links == 1 and not (use.symbol.is_defined or name in stdlib.BUILTINS):
                 draft.risk(use, f"no statement defines this {name}, so it may be {word.full_name}")  # as after `%run`
-            elif word.unit.stars and _sets_attribute(use, name) and use.symbol not in lost:
+            elif word.unit.stars and is_set and use.symbol not in lost:
                 draft.risk(use, f"a star import may make this the value of {word.full_name}")
         passes_own_module = statement in code.mentioning(word.unit, "__name__")
         near = by_unit.get(statement.unit) or (writer if passes_own_module else None)
@@ -104,11 +105,6 @@ def _check_unresolved(draft: Draft, lost: list[Symbol], wildcards: list[Reflecti
                     draft.risk((statement.unit, start), reason)
     if loaders:
         draft.note(f"{loaders[0].place} loads modules by computed names, which do not follow")
-
-
-def _sets_attribute(use: Use, name: str) -> bool:
-    """Of a stored module."""
-    return bool(use.via and use.ref.flags & STORE) and use.ref.chain[-1] == name
 
 
 def _unknown_attributes(code: Codebase, statement: Statement, name: str) -> Iterator[Span]:
@@ -231,11 +227,11 @@ def may_import_relatively(lookup: Reflection) -> bool:
 
 def check_listings(draft: Draft, *modules: str) -> None:
     """Code that lists a package's modules, as for plug-ins, sees which of them there are and what each holds."""
-    code = draft.code
-    listers = [lookup for lookup in code.module_reflections if lookup.kind is Kind.IMPORT and lookup.modules.is_any]
+    code, listers = draft.code, draft.computed_imports
     for package in filter(None, (code.path.first.module(name.rpartition(".")[0]) for name in modules if listers)):
         for lookup in code.reflections_into(code.unit(package)):
             near = [lister.what for lister in listers if lister.statement.unit is lookup.statement.unit]
             is_handed_on = lookup.names.is_any and any(what.startswith("pkgutil.") for what in near)
-            if is_handed_on or (near and lookup.what in ("__path__", "__file__")):
+            is_listed = is_handed_on or (near and lookup.what in ("__path__", "__file__"))
+            if is_listed and not is_test_code(lookup.statement.unit):
                 draft.risk(lookup, f"this may list the modules of {package.name}")

@@ -1,7 +1,6 @@
 """Sends the users of copied words to one of them, and deletes the copies."""
 
 import ast
-import tokenize
 from collections.abc import Sequence
 
 from jodpy.analyze.fingerprints import Fingerprints
@@ -18,7 +17,7 @@ from jodpy.refactor.lookups import check_lost_names
 from jodpy.refactor.sameness import check_sameness
 from jodpy.refactor.targets import codebase_for, writable_word
 from jodpy.source.secrets import masked
-from jodpy.source.text import tokens_of
+from jodpy.source.words import Definition
 from jodpy.store.patches import unified
 from jodpy.store.path import DictionaryPath
 
@@ -39,8 +38,8 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
         elif not force:
             raise _different(code, fingerprints, kept, copy)
         _cut(draft, kept, copy)
-        if not _prose(word.source) <= _prose(kept_word.source):
-            draft.note(f"{copy.full_name} had comments or a docstring that {kept.full_name} lacks; see `jod diff`")
+        if not _docstrings(word.source) <= _docstrings(kept_word.source):
+            draft.note(f"{copy.full_name} had a docstring that {kept.full_name} lacks; see `jod diff`")
     merged = [Aliases(draft, Relocation(copy, kept.unit, kept.name)) for copy in copies]
     drop_unused_imports(draft, follow(draft, merged))
     for aliases in merged:
@@ -53,11 +52,9 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
     return draft
 
 
-def _prose(source: str) -> set[str]:
-    """The comments and docstrings in a word's text."""
-    definitions = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.ClassDef))
-    comments = (token.string for token in tokens_of(source) if token.type == tokenize.COMMENT)
-    return {*comments, *filter(None, map(ast.get_docstring, definitions))}
+def _docstrings(source: str) -> set[str]:
+    definitions = (node for node in ast.walk(ast.parse(source)) if isinstance(node, Definition))
+    return set(filter(None, map(ast.get_docstring, definitions)))
 
 
 def _different(code: Codebase, fingerprints: Fingerprints, kept: Symbol, copy: Symbol) -> Refused:
@@ -83,9 +80,8 @@ def _cut(draft: Draft, kept: Symbol, copy: Symbol) -> None:
         if statement.part.kind == "main" or {*statement.part.binds, *statement.part.changes} - {copy.name}:
             cause = f"this statement makes more than {copy.name}, so it cannot be deleted"
             raise draft.refusal(statement, cause, "Split it first, with `jod edit`.")
-    above = (
-        other for other in kept.unit.statements if other.number < code.makers(kept)[-1].number and other not in makers
-    )
+    last = code.makers(kept)[-1].number
+    above = (other for other in kept.unit.statements if other.number < last and other not in makers)
     if copy.unit is kept.unit and (user := first_to_need(code, above, [copy])):
         raise draft.refusal(user, f"this needs {copy.name} before {kept.name} is defined", f"Keep {copy.name} instead.")
     draft.cuts.update(makers)

@@ -93,11 +93,9 @@ class _Strings:
         """Whether the statement at this offset uses modules' names, or its module has a `-m` for a command line."""
         statement = next(holder for holder in unit.statements if offset <= holder.part.end)
         has_names = statement in self.code.mentioning(unit, "__name__", "__module__", "loggers")
-        has_option = any(
-            text == "-m" for other in self.code.mentioning(unit, "m") for _, text in other.syntax.strings()
-        )
+        strings = (text for other in self.code.mentioning(unit, "m") for _, text in other.syntax.strings())
         finds_modules = any(lookup.kind in _LOAD_MODULES for lookup in self.code.reflections(statement))
-        return has_option or finds_modules or (has_names and statement.part.kind != "main")
+        return "-m" in strings or finds_modules or (has_names and statement.part.kind != "main")
 
 
 def _keys(draft: Draft, statement: Statement) -> Iterator[Span]:
@@ -112,10 +110,8 @@ def _keys(draft: Draft, statement: Statement) -> Iterator[Span]:
 
 def _is_given_name(lookup: Reflection) -> bool:
     """Whether the module that it picks is named elsewhere than in the call."""
-    is_by_constant = (
-        lookup.kind is Kind.RESOURCES and not lookup.module_key and bool(lookup.use and lookup.use.arguments())
-    )
-    return lookup.modules.is_any or is_by_constant
+    has_arguments = bool(lookup.use and lookup.use.arguments())
+    return lookup.modules.is_any or (lookup.kind is Kind.RESOURCES and not lookup.module_key and has_arguments)
 
 
 def _reaches(draft: Draft, lookup: Reflection) -> bool:
@@ -132,7 +128,7 @@ def _check_lookups(draft: Draft, old: str, new: str) -> None:
                 draft.risk(lookup, f"this may ask for {old} by its name")
         elif lookups.may_import_relatively(lookup) and old.startswith(f"{unit.source.package}."):
             draft.risk(lookup, f"this may ask for {old} by its name")
-        elif lookup.kind is Kind.IMPORT and lookup.modules.is_any:
+        elif lookup in draft.computed_imports:
             draft.note(f"{lookup.place} loads modules by computed names, which do not follow")
     for parent in filter(None, (code.path.first.module(name.rpartition(".")[0]) for name in (old, new))):
         for lookup in code.reflections_into(code.unit(parent)):
@@ -144,7 +140,7 @@ def _check_lookups(draft: Draft, old: str, new: str) -> None:
 
 
 def _check_moved(draft: Draft, unit: Unit, old: str, new: str) -> None:
-    """What a module makes of its own name and place, and what others do."""
+    """Where a module's `__name__`, its folder or its file name matters."""
     code = draft.code
     for use in code.uses_in(code.mentioning(unit, "__name__")) if not is_test_code(unit) else ():
         is_data = use.symbol.name == "__name__" and is_used_as_data(use.statement.syntax.path_to(*use.span), unit.name)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache, cached_property
 
 from jodpy.analyze.cycles import import_cycles
-from jodpy.effects.libraries import imports_quietly
+from jodpy.effects.libraries import imports_quietly, is_known
 from jodpy.effects.table import SideEffect
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Statement, Unit
@@ -18,10 +18,10 @@ from jodpy.program.load_order import Call, Line, LoadOrder, Run, Step, imported_
 from jodpy.program.load_time import runs_getattr
 from jodpy.program.reflection import Kind
 from jodpy.refactor.draft import Draft
-from jodpy.refactor.identity import unknown_callee
+from jodpy.refactor.flow import unknown_callees
 from jodpy.refactor.tree import Rewritten
 from jodpy.source.analyse import analyse
-from jodpy.source.model import CAUGHT, LATE, OPTIONAL, STORE, Import
+from jodpy.source.model import CAUGHT, LATE, OPTIONAL, STORE, UNUSED, Import
 
 
 def _new_lines(unit: Unit, new: Rewritten) -> Iterator[Line]:
@@ -49,10 +49,16 @@ def first_effect(draft: Draft, units: Collection[Unit]) -> Statement | None:
     own = [step for unit in units for step in unit.statements if step.part.kind != "main" and step not in draft.cuts]
     keys = {_key(statement) for statement in own}
     for step in own:
-        is_lazy_import = any(runs_getattr(draft.code, step, imported) for imported in step.part.imports)
-        if is_lazy_import or _has_side_effect(draft, step) or _written(draft, step) - keys:
+        imports_act = any(_import_acts(draft, step, imported) for imported in step.part.imports)
+        if imports_act or _has_side_effect(draft, step) or _written(draft, step) - keys:
             return step
     return None
+
+
+def _import_acts(draft: Draft, statement: Statement, imported: Import) -> bool:
+    """Whether it runs a module's `__getattr__`, or is of an unknown library that is there only for its effect."""
+    is_unread = imported.flags & UNUSED and not (imported.name or statement.loads.get(imported))
+    return bool(is_unread and not imports_quietly(imported.module)) or runs_getattr(draft.code, statement, imported)
 
 
 def _key(statement: Statement) -> tuple[str, int]:
@@ -76,8 +82,7 @@ def _adds_listed_subclass(draft: Draft, statement: Statement) -> bool:
     if not draft.effects.of(statement).subclassed:
         return False
     bases = (base for use in code.bases_in(statement) for base in code.ancestry(use.symbol))
-    given = (use for base in bases for use in code.uses_of(base) if use.reads and not use.rest)
-    return bool(code.modules("__subclasses__")) or any(unknown_callee(code, use) for use in given)
+    return bool(code.modules("__subclasses__")) or any(any(unknown_callees(code, base)) for base in bases)
 
 
 def _written(draft: Draft, statement: Statement) -> set[tuple[str, int]]:
@@ -122,9 +127,10 @@ class OrderCheck:
         programs = [unit for unit in users if unit.has_main or self.code.importers.get(unit, [unit]) == [unit]]
         for entry in dict.fromkeys([*self.changed, *programs]):
             self._compare(entry, before := self.before.run(entry), after := self.after.run(entry))
-            for library in (step for step in after if isinstance(step, str) and step not in before):
-                if entry in programs and not (stdlib.is_standard(library) or imports_quietly(library)):
-                    self.draft.risk(entry.source.file, f"would now import {library}, which may be missing or do work")
+            for library in _unknown_libraries(after, before) if entry in programs else ():
+                self.draft.risk(entry.source.file, f"would now import {library}, which may be missing or do work")
+            for library in _unknown_libraries(before, after) if entry in programs else ():
+                self.draft.note(f"{entry.label} no longer imports {library}; add that if it set something up")
         for source, home in dict.fromkeys((old.unit, unit) for old, unit, _ in self.draft.relocations):
             self._compare_homes(source, home)
 
@@ -136,9 +142,7 @@ class OrderCheck:
             set_up = (step for step in source.statements if before.get(step, len(before)) < before[library])
             for step in (step for step in set_up if after.get(step, len(after)) > after[library]):
                 if self._conflict(step, library):
-                    self._risk(
-                        step, f"{home.source.file} would import {library}, which may need this line to run first"
-                    )
+                    self._risk(step, f"{home.source.file} would import {library}, which may need this to run first")
         self._check_optional(source, before, after)
 
     def _compare(self, entry: Unit, before: Run, after: Run) -> None:
@@ -188,9 +192,7 @@ class OrderCheck:
                 earlier, now = list(before)[: before[old]], list(after)[: after[new]]
                 for step in sorted(({*earlier} ^ {*now}) - own, key=str):
                     if isinstance(step, Statement) and (self._conflict(step, old) or self._conflict(step, new)):
-                        self._risk(
-                            step, f"this may affect {_label(old)}, and the two would no longer run in the same order"
-                        )
+                        self._risk(step, f"this may affect {_label(old)}, and they would not run in the same order")
 
     def _conflict(self, writer: Step, other: Step) -> bool:
         """Whether it may matter to `other` that `writer` has run."""
@@ -232,6 +234,11 @@ class OrderCheck:
         """Each with whether a `with`, such as `mock.patch`, may have changed what it finds."""
         nested = (block for block in self.code.mentions("import") if block.part.kind not in ("import", "main"))
         return [(block, imported, _is_in_with(block, imported)) for block in nested for imported in block.imports]
+
+
+def _unknown_libraries(run: Run, other_run: Run) -> list[str]:
+    """Those that only `run` imports."""
+    return [step for step in run if isinstance(step, str) and step not in other_run and not is_known(step)]
 
 
 def _is_in_with(statement: Statement, imported: Import) -> bool:

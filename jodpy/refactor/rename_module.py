@@ -158,9 +158,9 @@ class _ModuleRename:
             draft.swap_import(unit, imported, self.new_name, self._name_of(binding.symbol))
         else:
             parent, _, name = self._respelled(unit, f"{imported.module}.{imported.name}").rpartition(".")
-            new = NewImport(written(parent, draft.source_of(unit)), name) if parent else NewImport(name)
+            spelled = (written(parent, draft.source_of(unit)), name) if parent else (name, "")
             draft.drop_import(unit, imported)
-            draft.import_change(unit, imported).after.append(new._replace(alias=self._name_of(binding.symbol)))
+            draft.import_after(binding, NewImport(*spelled, self._name_of(binding.symbol)))
 
     def _follow_plain_import(self, statement: Statement, imported: Import) -> None:
         """`import a.b` binds `a`, and `import a.b as c` does not."""
@@ -205,4 +205,4 @@ class _ModuleRename:
         else:
             respell(draft, use, start, end, self.new)
             for binding in imports[:1]:
-                draft.import_change(binding.statement.unit, binding.found).after.append(NewImport(self.new))
+                draft.import_after(binding, NewImport(self.new))

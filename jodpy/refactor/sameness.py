@@ -7,7 +7,7 @@ from jodpy.analyze.fingerprints import Pair
 from jodpy.program.codebase import Codebase
 from jodpy.program.definitions import escapes, made_by, makes_class
 from jodpy.program.graph import Statement, Symbol, Unit, Use
-from jodpy.program.load_time import rebindings
+from jodpy.program.load_time import first_to_need, rebindings
 from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
 from jodpy.refactor import lookups
@@ -46,14 +46,13 @@ def _serve_separate_programs(draft: Draft, pairs: list[Pair]) -> bool:
     """Whether no program has both sides, and the copy's users reach its state only through the copy."""
     code, (kept, copy) = draft.code, pairs[0]
     inside = {maker for pair in pairs for symbol in pair for maker in code.makers(symbol)}
-    ours, theirs = (
-        [use for symbol in side for use in code.uses_of(symbol) if use.statement not in inside]
-        for side in zip(*pairs, strict=True)
-    )
+    ours = [use for symbol, _ in pairs for use in code.uses_of(symbol) if use.statement not in inside]
+    theirs = [use for _, symbol in pairs for use in code.uses_of(symbol) if use.statement not in inside]
     if not theirs or any(copy not in code.sources(use.symbol) for use in theirs):
         return False
     will_load = closure([kept.unit], code.imports_of)
-    is_used_on_load = any(draft.acts(use.statement) for use in ours if use.statement.unit in will_load)
+    acting = (statement for unit in will_load for statement in unit.statements if statement not in inside)
+    is_used_on_load = first_to_need(code, filter(draft.acts, acting), [pair[0] for pair in pairs])
     return not is_used_on_load and not _module_with_both(code, ours, theirs)
 
 
@@ -83,6 +82,8 @@ def _check_identity(draft: Draft, kept: Symbol, copy: Symbol) -> None:
     for use in code.uses_of(copy):
         if use.rest[:1] in (["__doc__"], ["__module__"]):
             draft.risk(use, f"this would read the {use.rest[0]} of {kept.full_name}")
+    for statement in set(code.makers(copy)).intersection(code.mentioning(copy.unit, "__doc__")):
+        draft.risk(statement, f"this may read its docstring, which would be that of {kept.full_name}")
     ours, theirs = ([use for use in code.uses_of(word) if use.reads] for word in (kept, copy))
     if not is_class:  # calling a function does not show which it is
         ours, theirs = list(filter(escapes, ours)), list(filter(escapes, theirs))

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 
-from jodpy.analyze.other_files import OtherFile
+from jodpy.analyze.named import runner_words
+from jodpy.analyze.other_files import OtherFile, statements_naming_module, word_pattern
 from jodpy.analyze.tests import is_test_code
 from jodpy.program.codebase import Codebase, whole_words
 from jodpy.program.graph import Namespace, Statement, Symbol, Unit
@@ -16,12 +17,6 @@ from jodpy.refactor.draft import Draft
 from jodpy.source.notebook import MAGIC
 
 _OWN_STEM = "__own__"  # stands for a module's name in the paths that are made from its `__file__`
-
-
-def word_pattern(module: str, name: str) -> str:
-    """How a command line or a setting names a word."""
-    module = re.escape(module.rpartition(".")[2])
-    return rf"(?<![\w-]){module}([.:]| import [\w, (]*\b){name}\b"
 
 
 def module_pattern(draft: Draft, module: str) -> str:
@@ -43,9 +38,11 @@ def check_word(draft: Draft, lost: list[Symbol]) -> None:
             is_own = unit in homes and _may_be_evaluated(code, unit, name, start, end)
             if (is_own or pattern.search(unit.text, start, end)) and not draft.is_edited(unit, start, end):
                 draft.risk((unit, start), f"a string names {lost[0].full_name}")
+    if not any(use.reads for use in code.uses_of(lost[0])):
+        for statement in statements_naming_module(code, lost[0].unit):
+            draft.risk(statement, f"this may load {lost[0].unit.label}, and read {name} from it")
     for dictionary in code.dictionaries:
-        runners = {word for words in dictionary.about().get("runners", {}).values() for word in words.values()}
-        if any(symbol.full_name in runners for symbol in lost):
+        if any(symbol.full_name in runner_words(dictionary) for symbol in lost):
             draft.risk(f"dictionary {dictionary.name}", "its manifest names the word as a runner")
 
 
@@ -54,9 +51,7 @@ def _may_be_evaluated(code: Codebase, unit: Unit, name: str, start: int, end: in
     text = unit.text[start:end]
     if ("__getattr__" in unit.sites and text[1:-1].lstrip(".") == name) or unit.text.endswith(f"{MAGIC}(", 0, start):
         return True
-    holders = (
-        holder for holder in unit.statements if f"{name}(" in text and holder.part.code <= start < holder.part.end
-    )
+    holders = [one for one in unit.statements if f"{name}(" in text and one.part.code <= start < one.part.end]
     return any(reflection.kind is Kind.FRAME and reflection.use for reflection in code.reflections_in(holders))
 
 
@@ -84,11 +79,10 @@ def check_files(draft: Draft, files: Iterable[OtherFile]) -> None:
     outputs = [target.options["out"] for target in project.targets] if project else []  # these keep their names
     for file in files:
         for name, pattern in _patterns(draft, file):
+            reason = f"this may name {name}, and must be changed by hand"
             for number, line in enumerate(file.text.split("\n"), 1):
                 if re.search(pattern, reduce(lambda text, output: text.replace(output, ""), outputs, line)):
-                    draft.risk(
-                        f"{file.name}:{number}", f"this may name {name}, and must be changed by hand", line.strip()
-                    )
+                    draft.risk(f"{file.name}:{number}", reason, line.strip())
 
 
 def _patterns(draft: Draft, file: OtherFile) -> Iterator[tuple[str, str]]:
@@ -99,9 +93,7 @@ def _patterns(draft: Draft, file: OtherFile) -> Iterator[tuple[str, str]]:
             yield name, rf"\b{name}\b"
         if file.is_job:
             yield name, rf"(?<![\w.]){name}\("
-        if file.is_job and any(
-            pick.kind is Kind.IMPORT and pick.modules.is_any for pick in draft.code.module_reflections
-        ):
+        if file.is_job and draft.computed_imports:
             yield name, rf"""(["']|: ){name}(["']|$)"""
     for old in (old for old in draft.module_names if old.rpartition(".")[2] in file.text):
         if file.is_damaged:
@@ -126,9 +118,7 @@ def check_readers(draft: Draft, changed: Collection[Unit]) -> None:
             is_changed = is_module or any(_is_edited(draft, maker) for maker in code.definitions(use.symbol))
             if is_changed and use.reads and not use.is_called:
                 draft.risk(use, f"this may read the source text of {use.symbol.name}, which would change")
-    check_respelled(
-        draft, (statement for unit in changed for statement in unit.statements if _is_edited(draft, statement))
-    )
+    check_respelled(draft, (found for unit in changed for found in unit.statements if _is_edited(draft, found)))
 
 
 def _is_edited(draft: Draft, statement: Statement) -> bool:

@@ -5,9 +5,9 @@ and removed in libcst's tree, which keeps the comments and layout of all else.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import libcst as cst
 
@@ -41,8 +41,8 @@ def rewrite(draft: Draft) -> dict[Unit, Rewritten]:
         trees[unit].add_imports(list(imports), min(imports.values()))
     if draft.destination:
         trees[draft.destination[0]].insert(taken, draft.destination[1])
-    others = [*draft.edits, *draft.links, *draft.moved_modules]
-    respelled = {unit: Rewritten(_edited(draft, unit), _origins(unit)) for unit in others if unit not in trees}
+    others = [unit for unit in (*draft.edits, *draft.links, *draft.moved_modules) if unit not in trees]
+    respelled = {unit: Rewritten(_edited(draft, unit), _origins(_top_level(unit))) for unit in others}
     return respelled | {unit: tree.rewritten() for unit, tree in trees.items()}
 
 
@@ -50,8 +50,8 @@ def _edited(draft: Draft, unit: Unit) -> str:
     return splice(unit.text, 0, len(unit.text), draft.edits.get(unit, ()))
 
 
-def _origins(unit: Unit) -> list[Statement | None]:
-    return [statement for statement in _top_level(unit) if statement.part.kind not in ("import", "future")]
+def _origins(statements: list[Statement]) -> list[Statement | None]:
+    return [statement for statement in statements if statement.part.kind not in ("import", "future")]
 
 
 def _top_level(unit: Unit) -> list[Statement]:
@@ -66,8 +66,8 @@ def _edit_within_statements(draft: Draft) -> None:
     for (unit, start, end), names in draft.unlisted.items():
         display = cst.parse_expression(unit.text[start:end])
         assert isinstance(display, cst.List | cst.Tuple)
-        kept = [item for item in display.elements if getattr(item.value, "evaluated_value", None) not in names]
-        draft.edit(unit, start, end, render(display.with_changes(elements=_closed(kept, display.elements))))
+        items = [None if getattr(item.value, "evaluated_value", None) in names else item for item in display.elements]
+        draft.edit(unit, start, end, render(display.with_changes(elements=_remaining(items, display.elements))))
     for unit, changes in list(draft.import_changes.items()):
         snippet = draft.code.snippets.get(unit)
         for start, change in list(changes.items()):
@@ -100,10 +100,10 @@ class _Tree:
         self.footer = module.footer if module.body else [*module.header, *module.footer]
         for node in (_below(module.header, module.body[0]), *module.body[1:]) if module.body else ():
             held = [next(statements) for _ in (node.body if isinstance(node, cst.SimpleStatementLine) else [node])]
-            pairs = (
-                zip(_split(node), ([alone] for alone in held), strict=True) if draft.cuts & {*held} else [(node, held)]
-            )
-            self.lines += [line for pair in pairs for line in _with_import_changes(_Line(*pair), changes)]
+            split = zip(_split(node), ([alone] for alone in held), strict=True) if draft.cuts & {*held} else None
+            self.lines += [
+                line for pair in split or [(node, held)] for line in _with_import_changes(_Line(*pair), changes)
+            ]
 
     def cut(self, statement: Statement) -> _Line:
         """Take a statement out, with its own comments."""
@@ -151,9 +151,8 @@ class _Tree:
             above, self.footer = self.footer, []
         first = lines[0].node
         keeps_its_place = position < len(self.lines) and (above or not position)
-        leading = (
-            [*above, *_without_gap(first.leading_lines)] if keeps_its_place else _joined(above, first.leading_lines)
-        )
+        own = first.leading_lines
+        leading = [*above, *_without_gap(own)] if keeps_its_place else _joined(above, own)
         lines[0].node = first.with_changes(leading_lines=leading)
         self.lines[position:position] = lines
 
@@ -164,7 +163,9 @@ class _Tree:
             body[0] = body[0].with_changes(leading_lines=_without_gap(body[0].leading_lines))
         ends_line = self.module.has_trailing_newline or not self.module.body
         module = self.module.with_changes(header=[], body=body, footer=footer, has_trailing_newline=ends_line)
-        origins = [origin for line in self.lines for origin in _origins_in(line)]
+        origins: list[Statement | None] = []
+        for line in self.lines:  # the only new statement that is no import is `if TYPE_CHECKING`
+            origins += [None] if not line.statements and isinstance(line.node, cst.If) else _origins(line.statements)
         return Rewritten(module.code if body or footer else "", origins)
 
 
@@ -177,12 +178,6 @@ def _parse(unit: Unit, text: str) -> cst.Module:
         pass
     cause = "has syntax or spacing that could not be kept as it is"
     raise Refused(cause, "Run a formatter such as `ruff format` on it first.", unit.place(1))
-
-
-def _origins_in(line: _Line) -> list[Statement | None]:
-    if not line.statements and isinstance(line.node, cst.If):
-        return [None]
-    return [statement for statement in line.statements if statement.part.kind not in ("import", "future")]
 
 
 # ---- comments and blank lines ----
@@ -261,8 +256,11 @@ class _ImportRewriter(cst.CSTTransformer):
     def leave_SimpleStatementLine(
         self, old: cst.SimpleStatementLine, new: cst.SimpleStatementLine
     ) -> cst.FlattenSentinel[cst.BaseStatement]:
-        line = new.with_changes(body=self._changed(old.body) or [_REMOVED])
-        return cst.FlattenSentinel(_split(line) if len(old.body) == 1 < len(line.body) else [line])
+        if len(old.body) > 1 or not isinstance(old.body[0], cst.Import | cst.ImportFrom):
+            return cst.FlattenSentinel([new.with_changes(body=self._changed(old.body) or [_REMOVED])])
+        change = next(self.changes) or ImportChange(0)
+        kept = _changed_import(old.body[0], replace(change, after=[]))
+        return cst.FlattenSentinel([new.with_changes(body=kept or [_REMOVED]), *_import_lines(change.after)])
 
     def leave_IndentedBlock(self, old: cst.IndentedBlock, new: cst.IndentedBlock) -> cst.BaseSuite:
         body, footer = _without_removed(new.body, new.footer)
@@ -276,9 +274,12 @@ def _changed_import(node: cst.BaseSmallStatement, change: ImportChange | None) -
         return kept
     assert isinstance(node, cst.Import | cst.ImportFrom)
     if not isinstance(node.names, cst.ImportStar):
-        swapped = [_changed_alias(alias, change) for alias in node.names]
-        names = _closed([alias for alias in swapped if alias], node.names)
-        kept = [kept[0].with_changes(names=names)] if names else []
+        aliases = [_changed_alias(alias, change) for alias in node.names]
+        kept = [kept[0].with_changes(names=_remaining(aliases, node.names))] if any(aliases) else []
+        if kept and isinstance(node, cst.ImportFrom) and node.lpar:
+            first = next(at for at, alias in enumerate(aliases) if alias)
+            opening = _skipping(node.lpar, node.names[first - 1].comma) if first else node.lpar
+            kept = [kept[0].with_changes(lpar=opening)]
     if change.module and kept:
         model = cst.ensure_type(_small(f"from {change.module} import _"), cst.ImportFrom)
         spaces = {"whitespace_after_from": model.whitespace_after_from}
@@ -321,28 +322,44 @@ def _plain_imports(node: Node) -> list[NewImport]:
 
 
 def _import_lines(imports: Iterable[NewImport]) -> list[cst.SimpleStatementLine]:
-    """The names from one module share a statement."""
-    entries: dict[str, list[str]] = {}
+    """The names from one module share a statement, unless their comments differ."""
+    entries: dict[tuple[str, str], list[str]] = {}
     for new in dict.fromkeys(imports):
-        first = entries.setdefault(new.module if new.name not in ("", "*") else str(new), [])
+        first = entries.setdefault((new.module if new.name not in ("", "*") else str(new), new.comment), [])
         first.append(new.entry if first else str(new))
-    return [cst.SimpleStatementLine([_small(", ".join(listed))]) for listed in entries.values()]
+    lines = (f"{', '.join(listed)}  {comment}".rstrip() for (_, comment), listed in entries.items())
+    return [cst.ensure_type(cst.parse_statement(line), cst.SimpleStatementLine) for line in lines]
 
 
 def _small(code: str) -> cst.BaseSmallStatement:
     return cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine).body[0]
 
 
-def _closed(kept: list[Item], items: Sequence[Item]) -> list[Item]:
-    """What is left of a list ends as the list did, but with the comment of its own last item."""
-    if not kept or kept[-1].comma is items[-1].comma:
-        return kept
-    own, last = kept[-1].comma, items[-1].comma
-    after, ending = (getattr(comma, "whitespace_after", None) for comma in (own, last))
-    if isinstance(after, cst.ParenthesizedWhitespace):
-        if isinstance(last, cst.Comma) and isinstance(ending, cst.ParenthesizedWhitespace):
-            last = last.with_changes(whitespace_after=ending.with_changes(first_line=after.first_line))
-        elif after.first_line.comment:
-            last = own
-    kept[-1] = kept[-1].with_changes(comma=last)
+def _remaining(new: Sequence[Item | None], old: Sequence[Item]) -> list[Item]:
+    """A list without the items that are None in `new`. It ends as it did, and the others keep their comments."""
+    kept: list[Item] = []
+    for item, former in zip(new, old, strict=True):
+        if item:
+            kept.append(item)
+        elif kept:
+            kept[-1] = kept[-1].with_changes(comma=_comma_for(kept[-1].comma, former.comma, former is old[-1]))
     return kept
+
+
+def _comma_for(own: Any, dropped: Any, is_last: bool) -> Any:
+    """What follows an item once the next one has gone, with its comma."""
+    if _breaks_line(own) and (_breaks_line(dropped) or own.whitespace_after.first_line.comment or not is_last):
+        return _skipping(own, dropped)
+    return dropped
+
+
+def _breaks_line(separator: object) -> bool:
+    return isinstance(getattr(separator, "whitespace_after", None), cst.ParenthesizedWhitespace)
+
+
+def _skipping(separator: Any, following: Any) -> Any:
+    """A comma or a bracket with its own comment, and then the lines that came after the `following` comma."""
+    if not (_breaks_line(separator) and _breaks_line(following)):
+        return separator
+    space = following.whitespace_after.with_changes(first_line=separator.whitespace_after.first_line)
+    return separator.with_changes(whitespace_after=space)

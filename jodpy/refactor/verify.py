@@ -36,12 +36,11 @@ class MeaningCheck:
             raise self.draft.refusal(use, cause, "Choose another name or module, or change that code first.")
 
     def _uses(self, code: Codebase, changed: Collection[Unit]) -> Iterator[Use]:
-        """Where statements or imports go from one module to another, every name in them is at stake."""
+        """Where statements or imports go from one module to another, all the names in those modules are compared."""
         whole = dict.fromkeys([*changed, *code.star_importers()] if self.draft.changes_modules else [])
         for host in dict.fromkeys([*changed, *whole, *code.units(*self.names)]):
-            for unit in (
-                (host, *code.embedded(host)) if host.module and host.module.dictionary is code.path.first else ()
-            ):
+            is_written = host.module and host.module.dictionary is code.path.first
+            for unit in (host, *code.embedded(host)) if is_written else ():
                 uses = code.uses_in(unit.statements if host in whole else code.mentioning(unit, *self.names))
                 yield from (use for use in uses if host in whole or self.names.intersection(use.ref.chain))
 
@@ -69,11 +68,8 @@ class ImportCheck:
         libraries = (name for _, name in _unresolved(code, with_star_sources(code, changed)))
         self.outside = {"typing", "__future__", *map(draft.renamed_module, libraries)}
         self.failing = _failures(code, changed)
-        programs = (
-            unit
-            for unit in code.dependents(changed)
-            if unit.has_main or not (unit.in_package or unit in code.importers)
-        )
+        users = code.dependents(changed)
+        programs = (unit for unit in users if unit.has_main or not (unit.in_package or unit in code.importers))
         scripts = (unit for unit in programs if unit.statements and not (unit.is_loose or is_test_code(unit)))
         self.search_paths = {draft.renamed_module(script.name): self._search_path(script) for script in scripts}
 

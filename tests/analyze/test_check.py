@@ -234,6 +234,15 @@ def test_the_shipped_utils_have_no_fault():
         "def f(): ...\nclass C:\n    x = f()\nC",
         "def f(): ...\ndef g(x=f()): ...",
         "import sys\ndef f(*error): ...\nsys.excepthook = f",
+        "import orm\nclass Base(orm.Model): ...\nclass Table(Base): ...",
+        "import orm\nBase = orm.base()\nclass Table(Base): ...",
+        "import atexit\nclass Hooks:\n    def add(s, f): atexit.register(f)\nH = Hooks()\n@H.add\ndef f(): ...",
+        "import atexit\ndef f(): ...\nclass g:\n    atexit.register(f)",
+        "ALL = []\ndef meta(name, bases, body): ALL.append(name)\nclass C(metaclass=meta): ...\nprint(ALL)",
+        "from lib import f\ndef h(): ...\nf.hook = h\nf()",
+        "import os\nos.system('python -c \"from lib import f; f()\"')",
+        "import setuptools\nsetuptools.setup(entry_points={'console_scripts': ['tool = lib:f']})",
+        "import flask\nflask.Flask('x').config.from_object('lib')",
         "F = 3\ninput().query('a > @F')",
         "import timeit\ndef f(): ...\ntimeit.timeit('f()', 'from __main__ import f')",
         "try:\n    import lib\nexcept ImportError:\n    lib = None\nlib.f()",
@@ -363,9 +372,10 @@ def test_a_registry_is_found_however_a_decorator_reaches_it(store):
 
 
 def test_what_a_script_a_notebook_or_a_framework_starts_is_not_dead(write):
-    words = "".join(f"def {name}(): ...\n" for name in ("handler", "serve", "clean", "old"))
+    words = "".join(f"def {name}(): ...\n" for name in ("handler", "serve", "clean", "work", "old"))
     notebook = json.dumps({"cells": [{"cell_type": "code", "source": "%run app.py\nclean()"}]})
     others = {"template.yaml": "Handler: app.handler", "Dockerfile": "CMD gunicorn app:serve", "n.ipynb": notebook}
+    others["supervisord.conf"] = "command = python -c 'import app; app.work()'"
     write(others | {"app.py": f"import airflow\n{words}DAG = airflow.DAG()", "pyproject.toml": "[tool.jod]"}, ".")
     assert dead() == ["app.old"]
 

@@ -42,6 +42,9 @@ MERGES = {
     "query": (QUERY % 1, QUERY % 2, "", "differ"),
     "fallback import": (FALLBACK, "from math import ceil as h\ndef f(): return h(1.5)\n", "print(b.f())", "differ"),
     "named tuple": (TUPLE, None, "print(isinstance(b.f(1), a.f))", "may tell"),
+    "exec": (*(f"X = {x}\ndef f(): exec('print(X)')\n" for x in (1, 2)), "b.f()", "differ"),
+    "local in a query": (*(f"def f(t, {p}): return t.query('x > @lo')\n" for p in ("lo, hi", "hi, lo")), "", "differ"),
+    "own docstring": ("class f:\n def h(s): return s.__doc__\n", None, "", "read its docstring"),
     "inner class": ("def f():\n class A: ...\n return A\n", "def f():\n class B: ...\n return B\n", "", "differ"),
 }
 MOVES = {
@@ -80,6 +83,15 @@ RENAMES = {
     "pickle": (K, "import pandas\npandas.read_pickle('old')", "pickle"),
     "given to a library": (F, "import argh\nargh.dispatch_commands([a.f])", "argh.dispatch_commands is given f"),
     "given to a method": (F, "def routes(app): app.add_url_rule('/', view_func=a.f)", "method add_url_rule is given"),
+    "given in a list": (F + "ALL = [f]", "import argh\nargh.dispatch_commands(a.ALL)", "dispatch_commands is given f"),
+    "given by a helper": (F, "import argh\ndef go(n, c):\n d = c\n argh.run(d)\ngo(1, a.f)", "argh.run is given f"),
+    "base of a base": ("import orm\nclass B(orm.Model): ...\nclass f(B): ...", "", "orm.Model may know f"),
+    "base that a library made": ("import orm\nB = orm.base()\nclass f(B): ...", "", "orm.base may know f"),
+    "app from a factory": ("import web\ndef m(): return web.App()\nA = m()\n@A.get\n" + F, "", "web.App may know f"),
+    "private attribute": (K, "a.make()._f__count = 0", "private attribute of f"),
+    "own frame": ("import sys\ndef f(): return sys._getframe().f_code.co_name", "", "from the stack"),
+    "caller's frame": ("import inspect\ndef w(): return inspect.stack()[1].function\ndef f(): w()", "", "the stack"),
+    "settings by name": ("f = True", "def load(app): app.config.from_object('a')", "may load a, and read f"),
     "source text": (F + "def g2(): f()", "from inspect import getsource as text\ntext(a.g2)", "source text of g2"),
     "table of DuckDB": ("import duckdb\nf = load()\nduckdb.sql('select * from f')", "", "looked up by a string"),
     "composed name": (F, "getattr(a, f'f{suffix}')", "looked up"),
@@ -101,6 +113,8 @@ HARMLESS = {
     "other attribute": (F, "import sys\nsys.modules['a'].__all__"),
     "given to known code": (F, "def g(rows, frame): rows.sort(key=a.f); frame.apply(a.f); map(a.f, rows)"),
     "given to a stored method": (F, "class Steps:\n def enrol(s, step): ...\nSteps().enrol(a.f)"),
+    "other parameter": (F, "import argh\ndef go(key, c): argh.run(c)\ngo(a.f, 1)"),
+    "standard base of a base": ("import threading\nclass B(threading.Thread): ...\nclass f(B): ...", ""),
     "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
     "folder of the file": (F + "import os\nRATES = open(os.path.dirname(__file__) + '/rates.csv')", ""),
     "names of fields": (K, "import dataclasses as d\ndef g(x: 'a.f'): return [c.name for c in d.fields(x)]"),
@@ -460,3 +474,27 @@ def test_a_name_from_a_star_import_comes_from_its_library_unless_that_is_set_up(
     jodpy.move("main.f", "common")
     assert p["common.py"].startswith(f"from {source} import Decimal\n")
     p.works()
+
+
+def test_merge_refuses_a_table_that_the_kept_module_fills_as_it_loads(project):
+    copy = "R = {'x': 1}\ndef f(): return R['x']\n"
+    p = project({"a.py": f"{copy}def fill(): R['x'] = 5\nfill()", "b.py": copy, "main.py": "import b\nprint(b.f())"})
+    p.refuses("merge", "a.f", "b.f", match="holds state")
+
+
+@pytest.mark.parametrize(("module", "reason"), [("helpers", "would not look"), ("test_b", "db applies only")])
+def test_a_test_does_not_move_away_from_pytest_or_its_fixtures(project, module, reason):
+    tests = "import pytest\n@pytest.fixture\ndef db(): ...\ndef test_f(db): ...\ndef test_g(): ...\n"
+    project({"test_a.py": tests}).refuses("move", "test_f", module, match=reason)
+    assert "test_b" in jodpy.move("test_g", "test_b").modules
+
+
+def test_a_library_that_is_imported_only_for_its_effect_is_still_loaded(project):
+    p = project({"a.py": "import plug_in\n" + F, "job.py": "from a import f\nf()\n"})
+    jodpy.move("a.f", "b")
+    assert p["job.py"] == "import a\nfrom b import f\nf()\n"
+
+
+def test_a_program_that_no_longer_loads_an_unknown_library_gets_a_note(project):
+    project({"a.py": "import plug_in\ndef f(): plug_in.go()\ndef g(): ...", "job.py": "from a import g\ng()\n"})
+    assert jodpy.move("a.f", "b").notes == ["job no longer imports plug_in; add that if it set something up"]

@@ -108,7 +108,7 @@ def test_what_only_the_copy_used_is_named(project):
 
 def test_comments_that_only_the_copy_had_are_mentioned(project):
     project({"a.py": "def f(): ...\n", "b.py": "# Agreed with finance.\ndef f(): ...\n"})
-    assert jodpy.merge("a.f", "b.f").notes == ["b.f had comments or a docstring that a.f lacks; see `jod diff`"]
+    assert jodpy.merge("a.f", "b.f").notes == ["the comment at b.py:1 was deleted with its code; see `jod diff`"]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_imports_are_mended_on_both_sides(project):
                 def parse(text):
                     return Decimal(re.sub(",", "", text).lstrip(SIGN))
             ''',
-            "main.py": "from a import show  # both\nfrom b import parse\nprint(parse('$1,000'), show())\n",
+            "main.py": "from a import show  # both\nfrom b import parse  # both\nprint(parse('$1,000'), show())\n",
         }
     )
 
@@ -264,3 +264,39 @@ def test_the_new_module_may_be_given_by_its_file(project):
     p.refuses("move", "a.g", "elsewhere.py", match="outside the import root")
     jodpy.move("a.f", "src/lib/parsing.py")
     assert p["lib/parsing.py"] == "def f(): ...\n"
+
+
+LISTED_IMPORTS = """\
+from a import (  # helpers
+    # first
+    f,  # one
+    # second
+    g,  # two
+    # third
+    h,  # three
+)
+"""
+
+
+@pytest.mark.parametrize(
+    ("word", "above", "beside"), [("f", "first", "one"), ("g", "second", "two"), ("h", "third", "three")]
+)
+def test_comments_stay_with_the_imported_names_that_they_are_about(project, word, above, beside):
+    p = project({"a.py": "f = 1\ng = 2\nh = 3\n", "main.py": LISTED_IMPORTS})
+    assert jodpy.move(f"a.{word}", "b").notes == []
+    rest = LISTED_IMPORTS.replace(f"    # {above}\n    {word},  # {beside}\n", "")
+    assert p["main.py"] == f"{rest}from b import {word}  # {above}  # {beside}\n"
+
+
+def test_an_import_takes_its_comment_along(project):
+    p = project(
+        {"a.py": "import json  # keeps the order\nf = json.dumps\ng = 1\n", "main.py": "from a import f, g  # noqa\n"}
+    )
+    jodpy.move("a.f", "b")
+    assert p["b.py"].startswith("import json  # keeps the order\n")
+    assert p["main.py"] == "from a import g  # noqa\nfrom b import f  # noqa\n"
+
+
+def test_a_comment_that_is_deleted_with_its_import_gets_a_note(project):
+    project({"a.py": "f = 1\n", "b.py": "from a import f  # for now\nprint(f)\n"})
+    assert jodpy.move("a.f", "b").notes == ["the comment at b.py:1 was deleted with its code; see `jod diff`"]
