@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from functools import cache, partial
 from itertools import count
 
-from jodpy.analyze.shapes import Shape, Shaper
+from jodpy.analyze.shapes import Shaper
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Symbol
 from jodpy.program.traversal import closure
@@ -16,14 +17,10 @@ class Fingerprints:
     """The shapes of some definitions and of all that they need, and which of them are equivalent."""
 
     def __init__(self, code: Codebase, symbols: Iterable[Symbol]) -> None:
-        self.shapes: dict[Symbol, Shape] = {}
-        self.methods: dict[Symbol, dict[str, Shape]] = {}
-        pending = list(symbols)
-        for symbol in pending:
-            if symbol not in self.shapes:
-                shaper = Shaper(code, symbol)
-                self.shapes[symbol], self.methods[symbol] = shaper.shape, shaper.methods
-                pending += self.shapes[symbol].needs
+        shaper = cache(partial(Shaper, code))
+        needed = closure(symbols, lambda symbol: shaper(symbol).shape.needs)
+        self.shapes = {symbol: shaper(symbol).shape for symbol in needed}
+        self.methods = {symbol: shaper(symbol).methods for symbol in needed}
         self.classes = self._refined()
 
     def _refined(self) -> dict[Symbol, int]:

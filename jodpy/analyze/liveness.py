@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from jodpy.analyze.named import readable_groups, runner_words
-from jodpy.analyze.other_files import statements_naming_module, stored_files, unread_files, word_pattern
+from jodpy.analyze.other_files import FIRST_ARGUMENT, statements_naming_module, stored_files, unread_files, word_pattern
 from jodpy.analyze.registries import Outsider
 from jodpy.analyze.tests import Tests, is_conftest
 from jodpy.effects.libraries import is_known
@@ -18,7 +18,9 @@ from jodpy.store.dictionary import Dictionary
 def live_words(tests: Tests) -> set[Symbol]:
     code, reach = tests.code, tests.reach
     live = reach.closure(_roots(tests))
-    loaded = [unit for unit in code.units() if unit not in code.importers and statements_naming_module(code, unit)]
+    strings = {text for unit in code.units() for text in FIRST_ARGUMENT.findall(unit.text)}  # a quick first sieve
+    named = (unit for unit in code.units() if unit not in code.importers and strings & {unit.name, unit.source.file})
+    loaded = [unit for unit in named if any(statements_naming_module(code, unit))]
     quoted = (word for word in set(reach.matching(code.units(), ANY)) - live if _is_in_a_string(code, word))
     live = reach.closure([*live, *reach.plug_in_words(loaded), *quoted])
     handled = 0

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Unit
+from jodpy.program.stdlib import is_standard
 from jodpy.source.files import SUFFIXES, shown
 from jodpy.store import built, walking
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.layout import EXTRAS, MANIFEST
 
+FIRST_ARGUMENT = re.compile(r"""\(\s*["']([\w./]+)["']""")
 _PYTHON = (*SUFFIXES, ".pyi")
 _PROSE = (".md", ".rst")
 _NAME_NO_CODE = (*_PROSE, *".html .htm .svg .pdf .csv .tsv .jsonl .ndjson .log .lock .orig .bak .diff .patch".split())
@@ -38,10 +40,13 @@ def word_pattern(module: str, name: str) -> str:
     return rf"(?<![\w-]){module}([.:]| import [\w, (]*\b){name}\b"
 
 
-def statements_naming_module(code: Codebase, unit: Unit) -> list[Statement]:
-    """Those that call something with a module's name or file, as `config.from_object("settings")` does."""
-    call = re.compile(rf"""\(\s*["']({re.escape(unit.name)}|{re.escape(unit.source.file)})["']""")
-    return [statement for statement in code.mentions(unit.name.rpartition(".")[2]) if call.search(statement.code)]
+def statements_naming_module(code: Codebase, unit: Unit) -> Iterator[Statement]:
+    """Those that give a module's name or file to code that is not standard, as `from_object("settings")` does."""
+    for statement in code.mentions(unit.name.rpartition(".")[2]):
+        named = (call for call in FIRST_ARGUMENT.finditer(statement.code) if call[1] in (unit.name, unit.source.file))
+        if calls := {statement.part.code + call.start() for call in named}:
+            standard = (use for use in code.uses(statement) if is_standard(code.resolver.outside_name(use)))
+            yield from [statement] if calls - {use.ref.spans[-1] for use in standard} else []
 
 
 def stored_files(code: Codebase, all_data: bool = False) -> Iterator[OtherFile]:

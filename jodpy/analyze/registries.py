@@ -71,7 +71,8 @@ class Registries:
 
     def _find_libraries_behind(self, symbol: Symbol) -> list[Outsider]:
         """Those that a definition uses, itself or through others, as `app = create_app()` uses Flask."""
-        return self._outsiders(use for use in self.code.uses_within([symbol]) if not use.in_annotation)
+        makers = (maker for near in self.code.reached([symbol], _DEPTH) for maker in self.code.makers(near))
+        return self._outsiders(use for use in self.code.uses_in(makers) if not use.in_annotation)
 
     def _by_method(self, owner: Symbol) -> list[Registry]:
         """In `@app.route`, `app` is the registry, and so is any library behind it."""

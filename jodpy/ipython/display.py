@@ -52,12 +52,8 @@ def harmless(text: str) -> str:
 
 
 def _printed(show: Callable[[], None]) -> str:
-    token = output.screen.set(None)
-    try:
-        with redirect_stdout(io.StringIO()) as text:
-            show()
-    finally:
-        output.screen.reset(token)
+    with screen_of(None), redirect_stdout(io.StringIO()) as text:
+        show()
     return text.getvalue().rstrip("\n")
 
 
@@ -72,9 +68,9 @@ def table_html(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -
 
 def _cell_html(value: object) -> str:
     text = _cell_text(value)
-    is_number = text.strip(" %").replace(",", "").replace(".", "", 1).isdigit()
-    style = "text-align:right" if is_number else "text-align:left;white-space:pre-wrap"
-    return f'<td style="{style}">{escape(text.strip() if is_number else text)}</td>'
+    if text.strip(" %").replace(",", "").replace(".", "", 1).isdigit():
+        return f'<td style="text-align:right">{escape(text.strip())}</td>'
+    return f'<td style="text-align:left;white-space:pre-wrap">{escape(text)}</td>'
 
 
 def _cell_text(value: object) -> str:

@@ -78,8 +78,7 @@ def get(*names: str, into: dict[str, Any] | None = None, stored: bool = False) -
     from jodpy.api import reading
 
     with without_traceback():
-        source = reading.get(*names)
-        return _define(source, names, _target(into), stored, with_needs=False)
+        return _define(reading.get(*names), names, into, stored, with_needs=False)
 
 
 def getrx(*names: str, into: dict[str, Any] | None = None, stored: bool = False) -> str:
@@ -87,8 +86,7 @@ def getrx(*names: str, into: dict[str, Any] | None = None, stored: bool = False)
     from jodpy.api import building
 
     with without_traceback():
-        source = building.getrx(*names, stored=stored)
-        return _define(source, names, _target(into), stored, with_needs=True)
+        return _define(building.getrx(*names, stored=stored), names, into, stored, with_needs=True)
 
 
 def is_live_name(thing: object, names: dict[str, Any]) -> bool:
@@ -98,11 +96,6 @@ def is_live_name(thing: object, names: dict[str, Any]) -> bool:
     if os.path.exists(thing) and _is_prompt(names):
         raise UsageError(f"{thing} is both a name in the session and a file", f"Write word:{thing} or ./{thing}.")
     return not os.path.exists(thing)
-
-
-def _target(into: dict[str, Any] | None) -> dict[str, Any] | None:
-    caller = sys._getframe(2).f_globals
-    return caller if into is None and _is_prompt(caller) else into
 
 
 def shell_of(names: dict[str, Any]) -> Any:
@@ -118,7 +111,9 @@ def _is_prompt(names: dict[str, Any]) -> bool:
 
 def _define(source: str, names: Sequence[str], into: dict[str, Any] | None, stored: bool, with_needs: bool) -> str:
     if into is None:
-        return source
+        into = sys._getframe(2).f_globals  # of the caller of `get`
+        if not _is_prompt(into):
+            return source
     from jodpy.ipython import display, fetching
     from jodpy.ipython.session import session_for
 

@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jodpy.ipython.scope import LiveScope
 
-_MISSING = object()
-
 
 def imports_for(scope: LiveScope, name: str, chains: Iterable[Sequence[str]] = ()) -> list[str]:
     """The lines that bind `name` as it is bound now, or none. `chains` are its uses, such as `os.path.join`."""
     value = scope.names[name]
     for module, member in _typed_imports(scope, name):
-        if member and _attribute(sys.modules.get(module), member) is value:
+        if member and _has(module, member, value):
             return [f"from {module} import {member}" + ("" if member == name else f" as {name}")]
         if not member and sys.modules.get(module) is value:
             return _module_imports(module, name, chains)
@@ -39,7 +37,7 @@ def home_of(value: Any, scope: LiveScope) -> str:
     homes = ["os.path"] * (module in ("posixpath", "ntpath")) + sorted(homes, key=len)
     name = getattr(value, "__name__", "")
     # Words that were fetched from a dictionary live in modules that no import can find.
-    found = [home for home in homes if _attribute(sys.modules.get(home), name) is value]
+    found = [home for home in homes if _has(home, name, value)]
     return next((home for home in found if getattr(sys.modules[home], "__spec__", None)), "")
 
 
@@ -63,5 +61,5 @@ def _deepest_module(chain: Sequence[str]) -> str:
     return next((module for module in dotted if getattr(sys.modules.get(module), "__name__", "") == module), chain[0])
 
 
-def _attribute(module: ModuleType | None, name: str) -> object:
-    return getattr(module, name, _MISSING) if module else _MISSING
+def _has(module: str, name: str, value: object) -> bool:
+    return hasattr(loaded := sys.modules.get(module), name) and getattr(loaded, name) is value

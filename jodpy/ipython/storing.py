@@ -36,9 +36,9 @@ def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
         stored = storing.store(asked)
         notes = [note for word in capture.words.values() for note in word.draft.notes]
         notes += [*left_out, *storing.notes(), *storing.outdated(stored)]
-        fetched, states = dict(storing.as_fetched()), storing.states()
+        fetched = dict(storing.as_fetched())
     capture.session.fetched.update(fetched)
-    capture.session.stored.update(states)
+    capture.session.stored.update(storing.states)
     return PutReport(path.first.name, change.revision, stored, list(dict.fromkeys(notes)))
 
 
@@ -46,6 +46,7 @@ class _Storing:
     def __init__(self, capture: Capture, path: DictionaryPath, change: Change, replace: bool) -> None:
         self.capture, self.path, self.change, self.replace = capture, path, change, replace
         self.words, self.fetched = capture.words, capture.session.fetched
+        self.states: dict[str, object] = {}  # of the words, once they are stored
         # The words that came from a dictionary go back to where they were.
         self.origins: dict[str, StoredWord] = {}
         for name, fetched in ((name, self.fetched[name]) for name in self.words if name in self.fetched):
@@ -76,14 +77,12 @@ class _Storing:
                 self._put_loose(name, word)
         stored = []
         for name, old in before.items():
-            outcome = "added" if old is None else "unchanged" if old == self._state(name) else "changed"
+            new = self.states[self._full_name(name)] = self._state(name)
+            outcome = "added" if old is None else "unchanged" if old == new else "changed"
             if outcome == "changed" and name not in asked and not self.replace:
                 self._refuse_to_overwrite(name, old)
             stored.append(Stored("word", self._full_name(name), outcome, 1))
         return stored + [Stored("word", name, "unchanged", 1) for name in self.capture.unchanged]
-
-    def states(self) -> dict[str, object]:
-        return {self._full_name(name): self._state(name) for name in self.words}
 
     def _state(self, name: str) -> object:
         word = self.path.word(self._full_name(name))

@@ -25,15 +25,12 @@ class Aliases:
         self.bindings: list[Binding] = []  # the imports of it
         self._follows: dict[Symbol, bool] = {}
         self._gather()
+        self.all_uses = [use for uses in self.uses.values() for use in uses]
 
     @property
     def is_rename(self) -> bool:
         """A rename refuses a new name that is taken. A move or a merge keeps the old one there, with an `as`."""
         return not self.draft.changes_modules
-
-    @property
-    def all_uses(self) -> list[Use]:
-        return [use for uses in self.uses.values() for use in uses]
 
     def _gather(self) -> None:
         code, name = self.code, self.old.name

@@ -29,7 +29,7 @@ class Editable(NamedTuple):
 
 
 def editable(path: DictionaryPath, name: str, doc: bool) -> Editable:
-    found = path.search(name, to_change=True) if not name.startswith("method:") else None
+    found = None if name.startswith("method:") else path.search(name, to_change=True)
     found = found or _method_or_imported(path, name)
     if found is None and doc:
         raise path.unknown(name)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from jodpy.analyze.other_files import statements_naming_module
 from jodpy.analyze.tests import is_conftest, is_test_code, is_test_module
 from jodpy.program.definitions import is_used_as_data, makes_class
 from jodpy.program.graph import Statement, Unit
@@ -90,12 +91,13 @@ class _Strings:
         return "member" if rest and any(f"{m.name}.".startswith(f"{child}.") for m in self.draft.moved_modules) else ""
 
     def _deals_in_modules(self, unit: Unit, offset: int) -> bool:
-        """Whether the statement at this offset uses modules' names, or its module has a `-m` for a command line."""
+        """Whether the statement at this offset uses modules' names, or its module builds a Python command line."""
         statement = next(holder for holder in unit.statements if offset <= holder.part.end)
         has_names = statement in self.code.mentioning(unit, "__name__", "__module__", "loggers")
-        strings = (text for other in self.code.mentioning(unit, "m") for _, text in other.syntax.strings())
+        strings = (text for other in self.code.mentioning(unit, "m", "py") for _, text in other.syntax.strings())
         finds_modules = any(lookup.kind in _LOAD_MODULES for lookup in self.code.reflections(statement))
-        return "-m" in strings or finds_modules or (has_names and statement.part.kind != "main")
+        is_in_command = not {"-m", ".py"}.isdisjoint(strings)
+        return is_in_command or finds_modules or (has_names and statement.part.kind != "main")
 
 
 def _keys(draft: Draft, statement: Statement) -> Iterator[Span]:
@@ -146,6 +148,9 @@ def _check_moved(draft: Draft, unit: Unit, old: str, new: str) -> None:
         is_data = use.symbol.name == "__name__" and is_used_as_data(use.statement.syntax.path_to(*use.span), unit.name)
         if is_data and not any(start <= use.span[0] < end for start, end in _keys(draft, use.statement)):
             draft.risk(use, f"the name of {unit.name} may be used as a key or as data")
+    for statement in () if unit in code.importers or unit.has_main else statements_naming_module(code, unit):
+        if not draft.is_edited(statement.unit, statement.part.code, statement.part.end):
+            draft.risk(statement, f"this may load {unit.name} by its name")
     if code.mentioning(unit, "getLogger"):
         draft.note(f"loggers that were named after {old} will be named after {new}")
     for lookup in code.reflections_into(unit) if draft.new_packages else ():

@@ -71,13 +71,11 @@ def _runs_code(draft: Draft, statement: Statement) -> bool:
 
 
 def _has_side_effect(draft: Draft, statement: Statement) -> bool:
-    if not draft.acts(statement):
-        return False
-    return draft.effects.has_side_effect(statement) or _adds_listed_subclass(draft, statement)
+    return draft.acts(statement) and (draft.effects.has_side_effect(statement) or _adds_subclass(draft, statement))
 
 
-def _adds_listed_subclass(draft: Draft, statement: Statement) -> bool:
-    """Whether stored code may list the subclasses of its base, or a library that is given that base."""
+def _adds_subclass(draft: Draft, statement: Statement) -> bool:
+    """Whether it adds a subclass that stored code, or a library that is given the base, may list."""
     code = draft.code
     if not draft.effects.of(statement).subclassed:
         return False

@@ -72,7 +72,8 @@ def _edit_within_statements(draft: Draft) -> None:
         snippet = draft.code.snippets.get(unit)
         for start, change in list(changes.items()):
             if snippet or not (change.after or None in change.aliases.values()):
-                text = "; ".join(map(render, _changed_import(_small(unit.text[start : change.end]), change))) or "pass"
+                changed = _changed_import(_line(unit.text[start : change.end]).body[0], change)
+                text = "; ".join(map(render, changed)) or "pass"
                 prompt = snippet.embedded.line_at(start).prompt.replace(">>>", "...") if snippet else ""
                 draft.edit(unit, start, changes.pop(start).end, text.replace("\n", f"\n{prompt}"))
         if not changes:
@@ -281,7 +282,7 @@ def _changed_import(node: cst.BaseSmallStatement, change: ImportChange | None) -
             opening = _skipping(node.lpar, node.names[first - 1].comma) if first else node.lpar
             kept = [kept[0].with_changes(lpar=opening)]
     if change.module and kept:
-        model = cst.ensure_type(_small(f"from {change.module} import _"), cst.ImportFrom)
+        model = cst.ensure_type(_line(f"from {change.module} import _").body[0], cst.ImportFrom)
         spaces = {"whitespace_after_from": model.whitespace_after_from}
         kept = [kept[0].with_changes(module=model.module, relative=model.relative, **spaces)]
     return [*kept, *(line.body[0] for line in _import_lines(change.after))]
@@ -327,12 +328,11 @@ def _import_lines(imports: Iterable[NewImport]) -> list[cst.SimpleStatementLine]
     for new in dict.fromkeys(imports):
         first = entries.setdefault((new.module if new.name not in ("", "*") else str(new), new.comment), [])
         first.append(new.entry if first else str(new))
-    lines = (f"{', '.join(listed)}  {comment}".rstrip() for (_, comment), listed in entries.items())
-    return [cst.ensure_type(cst.parse_statement(line), cst.SimpleStatementLine) for line in lines]
+    return [_line(f"{', '.join(listed)}  {comment}".rstrip()) for (_, comment), listed in entries.items()]
 
 
-def _small(code: str) -> cst.BaseSmallStatement:
-    return cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine).body[0]
+def _line(code: str) -> cst.SimpleStatementLine:
+    return cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine)
 
 
 def _remaining(new: Sequence[Item | None], old: Sequence[Item]) -> list[Item]:

@@ -115,6 +115,7 @@ HARMLESS = {
     "given to a stored method": (F, "class Steps:\n def enrol(s, step): ...\nSteps().enrol(a.f)"),
     "other parameter": (F, "import argh\ndef go(key, c): argh.run(c)\ngo(a.f, 1)"),
     "standard base of a base": ("import threading\nclass B(threading.Thread): ...\nclass f(B): ...", ""),
+    "logger of that name": (F, "import logging\nlogging.getLogger('a')"),
     "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
     "folder of the file": (F + "import os\nRATES = open(os.path.dirname(__file__) + '/rates.csv')", ""),
     "names of fields": (K, "import dataclasses as d\ndef g(x: 'a.f'): return [c.name for c in d.fields(x)]"),
@@ -498,3 +499,10 @@ def test_a_library_that_is_imported_only_for_its_effect_is_still_loaded(project)
 def test_a_program_that_no_longer_loads_an_unknown_library_gets_a_note(project):
     project({"a.py": "import plug_in\ndef f(): plug_in.go()\ndef g(): ...", "job.py": "from a import g\ng()\n"})
     assert jodpy.move("a.f", "b").notes == ["job no longer imports plug_in; add that if it set something up"]
+
+
+@pytest.mark.parametrize(
+    "job", ["app.config.from_object('step')", "for name in ['step']: run(['python', f'{name}.py'])"]
+)
+def test_a_module_that_is_loaded_only_by_its_name(project, job):
+    project({"step.py": F, "job.py": job}).refuses("rename", "module:step", "other", match="may (load|name)")
