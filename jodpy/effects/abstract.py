@@ -7,8 +7,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from jodpy.effects.libraries import is_known
-from jodpy.effects.table import Kind, SideEffect
+from jodpy.effects.table import ObjectKind, SideEffect
 from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.syntax import FunctionNode
 
 # Fields other than attributes. No identifier starts with `<`.
 ITEMS = "<items>"  # a container's keys and values, what an iterator yields, a record's fields
@@ -67,7 +68,7 @@ Values = set[AbstractObject]
 class Known(AbstractObject):
     """An instance of an outside class that the table lists, such as a list or a data frame."""
 
-    def __init__(self, maker: Statement | None, kind: Kind) -> None:
+    def __init__(self, maker: Statement | None, kind: ObjectKind) -> None:
         super().__init__(None if kind.frozen or kind.shared else maker)
         self.kind = kind
 
@@ -88,7 +89,7 @@ class Named(AbstractObject):
         self.dotted = dotted
 
 
-class Module(AbstractObject):
+class ModuleObject(AbstractObject):
     def __init__(self, unit: Unit) -> None:
         super().__init__()
         self.unit = unit
@@ -112,9 +113,6 @@ class Frame(AbstractObject):
             if frame is self or not isinstance(frame.node, ast.ClassDef):
                 yield frame
             frame = frame.parent
-
-
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Function(AbstractObject):

@@ -18,7 +18,7 @@ from jodpy.effects.abstract import (
     Instance,
     Known,
     Lazy,
-    Module,
+    ModuleObject,
     Values,
     reachable,
 )
@@ -52,7 +52,7 @@ class Analysis(Statements):
         self._steps = steps
         self._position = 0  # in loader.statements
         self._passed: set[Statement] = set()
-        self._modules: dict[Unit, Module] = {}
+        self._modules: dict[Unit, ModuleObject] = {}
         self._all_plain: Values = set()  # known to hold only plain data, so that a long table is not walked again
         self._escaped: set[Statement | Symbol] = set()
         self._rebindable: set[Symbol] = set()  # globals that escaped code may assign
@@ -164,8 +164,9 @@ class Analysis(Statements):
             self._note_lineage(effects)
         if effects.outside or not all(map(self._is_inert, self.run.made.values())):
             self._all_plain.clear()
-        for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
-            self.expose(self._reflected_by(code))
+        if effects.outside & SideEffect.UNKNOWN:
+            for code in (statement, *effects.ran):
+                self.expose(self._reflected_by(code))
 
     def _reflected_by(self, code: Statement) -> Values:
         """What this code may get at without naming it: the globals of modules, and subclasses."""
@@ -213,9 +214,9 @@ class Analysis(Statements):
 
     # ---- globals ----
 
-    def module(self, unit: Unit) -> Module:
+    def module(self, unit: Unit) -> ModuleObject:
         if unit not in self._modules:
-            self._modules[unit] = Module(unit)
+            self._modules[unit] = ModuleObject(unit)
         return self._modules[unit]
 
     def read_global(self, frame: Frame, name: str, is_fallback: bool) -> Values:
@@ -245,8 +246,10 @@ class Analysis(Statements):
             for binder in source.binders:
                 if isinstance(binder, Binding):
                     target = self._imported(binder)
-                    sources += [target] if isinstance(target, Symbol) and target not in sources else []
-                    values |= set() if isinstance(target, Symbol) else target
+                    if not isinstance(target, Symbol):
+                        values |= target
+                    elif target not in sources:
+                        sources.append(target)
                 elif self._waits(binder):
                     self._analyse(binder)
             values |= (held if held is not None and source is symbol else self.ever).get(source, set())
@@ -254,7 +257,8 @@ class Analysis(Statements):
                 values.add(self.module(child))
             if source in self._rebindable or self.module(source.unit).escaped:
                 values.add(UNKNOWN)
-            values |= {CONSTANT} if source.constant else set()
+            if source.constant:
+                values.add(CONSTANT)
         return values
 
     def _waits(self, statement: Statement) -> bool:
@@ -275,7 +279,7 @@ class Analysis(Statements):
             return target
         return {UNKNOWN}  # what is missing, or comes from a module's `__getattr__`
 
-    def module_attribute(self, module: Module, name: str) -> Values:
+    def module_attribute(self, module: ModuleObject, name: str) -> Values:
         member = None if name == ANY else self.resolver.member(module.unit, name)
         if isinstance(member, Unit):
             return {self.module(member)}
@@ -283,7 +287,7 @@ class Analysis(Statements):
             return {CONSTANT}
         return self.values_of(member) if member and member.is_defined else self.unknown(Call(module, ({module},)))
 
-    def set_module_attribute(self, module: Module, name: str, values: Values) -> None:
+    def set_module_attribute(self, module: ModuleObject, name: str, values: Values) -> None:
         if name == ANY:
             self.unknown(Call(module, ({module}, values)))
         else:
@@ -345,12 +349,11 @@ class Analysis(Statements):
 
     # ---- code that has escaped ----
 
-    def escape_globals(self, code: Frame | Module) -> Values:
+    def escape_globals(self, code: Frame | ModuleObject) -> Values:
         if isinstance(code, Frame):
             return self._escape_names([code.code])
-        return self._escape_names(
-            self.resolver.own_symbol(code.unit, name) for name in self.resolver.names_of(code.unit)
-        )
+        names = self.resolver.names_of(code.unit) if code.unit.began else ()  # or they escape as they are bound
+        return self._escape_names(self.resolver.own_symbol(code.unit, name) for name in names)
 
     def _escape_names(self, starts: Iterable[Statement | Symbol]) -> Values:
         """The values of all the globals that this code names, directly or not. It is not evaluated, so they escape."""
@@ -368,9 +371,10 @@ class Analysis(Statements):
             else:
                 values |= self.ever.get(node, set())
                 for binder in node.binders:
-                    target = self.resolver.target(binder) if isinstance(binder, Binding) else None
-                    pending += [target] if isinstance(target, Symbol) else []
-                    pending += [binder] if isinstance(binder, Statement) and not binder.part.active else []
+                    if isinstance(binder, Binding) and isinstance(target := self.resolver.target(binder), Symbol):
+                        pending.append(target)
+                    elif isinstance(binder, Statement) and not binder.part.active:
+                        pending.append(binder)
         return values
 
     def _named_by(self, code: Statement) -> list[Symbol]:

@@ -14,7 +14,7 @@ from jodpy.effects.abstract import (
     Instance,
     Known,
     Lazy,
-    Module,
+    ModuleObject,
     Named,
     Super,
     Unknown,
@@ -44,10 +44,10 @@ def _is_method(name: str, declared: Values) -> bool:
 
 
 class Attributes(Protocols):
-    def module_attribute(self, module: Module, name: str) -> Values:
+    def module_attribute(self, module: ModuleObject, name: str) -> Values:
         raise NotImplementedError
 
-    def set_module_attribute(self, module: Module, name: str, values: Values) -> None:
+    def set_module_attribute(self, module: ModuleObject, name: str, values: Values) -> None:
         raise NotImplementedError
 
     # ---- reading ----
@@ -73,7 +73,7 @@ class Attributes(Protocols):
                 return {owner}
             case Wrapper() if owner.field(SHARES) and name not in _TEXT_ATTRIBUTES:
                 return self.attribute(owner.field(SHARES), name, at)
-            case Module():
+            case ModuleObject():
                 return self.module_attribute(owner, name)
             case Named() if name not in _TEXT_ATTRIBUTES:
                 if owner.is_foreign:  # it may be a property
@@ -121,7 +121,8 @@ class Attributes(Protocols):
             return {owner.cls}
         declared = self.lookup(owner.cls, name)
         values = self.read(owner, name) | self.bind_all(declared, owner, owner.cls, at)
-        values |= self.unknown(at.given({owner})) if self.is_opaque(owner) else set()
+        if self.is_opaque(owner):
+            values |= self.unknown(at.given({owner}))
         return values if _is_method(name, declared) else values | self._builtin(owner, name, declared)
 
     def _builtin(self, receiver: Instance | Class, name: str, declared: Values) -> Values:
@@ -168,7 +169,7 @@ class Attributes(Protocols):
         name = unmangled(name)
         self.change(owners, name, values, at)
         for owner in list(owners):
-            if isinstance(owner, Module):
+            if isinstance(owner, ModuleObject):
                 self.set_module_attribute(owner, name, values)
             elif isinstance(owner, Named):
                 self.run.effects.patches.add(dotted := f"{owner.dotted}.{name}".removesuffix(f".{ANY}"))

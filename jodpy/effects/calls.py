@@ -32,7 +32,8 @@ class Calls(Attributes):
         if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with) or has_more:
             owner = dotted.rpartition(".")[0]
             self.run.effects.states.add(owner if owner in self.table.generators else dotted.partition(".")[0])
-            self.run.effects.commands.update([dotted] if "." in owner and call.node in self.run.discarded else ())
+            if "." in owner and call.node in self.run.discarded:
+                self.run.effects.commands.add(dotted)
             return self.unknown(call, dotted)
         if entry.does & SideEffect.CONFIGURE:
             self.configure(dotted)
@@ -157,7 +158,8 @@ class Calls(Attributes):
             outputs = outputs.union(call.spread, *call.positional[entry.positional :])
         if call.may_have(entry.unless):
             outputs = outputs.union(call.spread, *(values for name, values in call.keywords if name in entry.unless))
-        outputs |= call.argument(0) if CONSTANT in outputs and not entry.does else set()
+        if CONSTANT in outputs and not entry.does:
+            outputs |= call.argument(0)
         return {output for output in outputs if output.maker or not isinstance(output, Named)}
 
     def copy(self, original: AbstractObject, at: Call) -> AbstractObject:
@@ -193,7 +195,8 @@ class Calls(Attributes):
             return self.special({value}, "__iter__", at.given()) | value.field(ITEMS)
         else:
             inside, has_methods = self.iterate({value}, at) | self.read(value, ANY), False
-            inside |= self.item({value}, {CONSTANT}, at) if formats and isinstance(value, Known) else set()
+            if formats and isinstance(value, Known):
+                inside |= self.item({value}, {CONSTANT}, at)
         # A library may call any method of what it is given, as `json.load` calls `read`.
         has_fields = isinstance(value, Instance) or (isinstance(value, Known) and value.kind.name == "record")
         attributes = self.read(value, ANY) | (self.contents(value) if has_fields else set())

@@ -12,7 +12,6 @@ from jodpy.effects.abstract import (
     Call,
     Frame,
     Function,
-    FunctionNode,
     Instance,
     Known,
     Lazy,
@@ -22,6 +21,7 @@ from jodpy.effects.abstract import (
 )
 from jodpy.effects.attributes import unmangled
 from jodpy.effects.intrinsics import Intrinsics
+from jodpy.program.syntax import FunctionNode
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
@@ -149,7 +149,8 @@ class Expressions(Intrinsics):
         positional = tuple(self.value(value, frame) for value in given[:plain])
         spread = self.values(given[plain:], frame) if given[plain:] else set()
         for keyword in keywords:
-            spread |= set() if keyword.arg else self._mapping_items(keyword.value, frame)
+            if not keyword.arg:
+                spread |= self._mapping_items(keyword.value, frame)
         named = tuple((keyword.arg, self.value(keyword.value, frame)) for keyword in keywords if keyword.arg)
         return Call((node, frame), positional, named, spread, None, frame)
 

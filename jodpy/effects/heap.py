@@ -17,7 +17,7 @@ from jodpy.effects.abstract import (
     Frame,
     Function,
     Known,
-    Module,
+    ModuleObject,
     Named,
     Unknown,
     Values,
@@ -221,9 +221,9 @@ class Heap:
             found.escaped = True
             self.version += 1
             pending += found.references()
-            if isinstance(found, Frame | Module):
+            if isinstance(found, Frame | ModuleObject):
                 pending += self.escape_globals(found)
 
-    def escape_globals(self, code: Frame | Module) -> Values:
+    def escape_globals(self, code: Frame | ModuleObject) -> Values:
         """Mark the globals that this code can name as escaped, and return their values."""
         raise NotImplementedError

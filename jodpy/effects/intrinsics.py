@@ -17,7 +17,6 @@ from jodpy.effects.abstract import (
     UNKNOWN,
     Call,
     Class,
-    FunctionNode,
     Instance,
     Named,
     Super,
@@ -27,6 +26,7 @@ from jodpy.effects.abstract import (
 )
 from jodpy.effects.calls import Calls
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
+from jodpy.program.syntax import FunctionNode
 from jodpy.source.guards import parameters
 
 _PROTOCOLS = ("typing.Protocol", "typing_extensions.Protocol")
@@ -170,9 +170,10 @@ class Intrinsics(Calls):
         self.special({found for found in call.everything() if isinstance(found, Instance)}, "__getattr__", call)
         for wrapper in call.argument(0):
             self.write(wrapper, "__wrapped__", call.rest())
-            for wrapped in call.rest() if wrapper.maker else ():
-                for name, values in list(wrapped.fields.items()):
-                    self.add(wrapper, name, () if name[0] == "<" else values)
+            if wrapper.maker:
+                for wrapped in call.rest():
+                    for name, values in list(wrapped.fields.items()):
+                        self.add(wrapper, name, () if name[0] == "<" else values)
         return set(call.argument(0))
 
     # ---- data ----

@@ -28,7 +28,7 @@ from jodpy.effects.abstract import (
     Instance,
     Known,
     Lazy,
-    Module,
+    ModuleObject,
     Named,
     Unknown,
     Values,
@@ -141,7 +141,9 @@ class Protocols(Heap):
             return is_unlisted or not all(map(_is_plain_metaclass, value.metaclasses()))
         if isinstance(value, Named):
             return not self.table.is_inert(value.dotted)
-        return isinstance(value, Unknown | Module) or (isinstance(value, Wrapper) and UNKNOWN in value.field(TARGETS))
+        if isinstance(value, Wrapper):
+            return UNKNOWN in value.field(TARGETS)
+        return isinstance(value, Unknown | ModuleObject)
 
     def _has_opaque_instances(self, cls: Class) -> bool:
         if self.is_opaque(cls) or any(ancestor.escaped and ancestor.maker for ancestor in cls.ancestors()):
@@ -286,13 +288,15 @@ class Protocols(Heap):
         for owner in list(owners):
             if isinstance(owner, Known) and owner.kind.copies:
                 self.call({key for key in keys if not isinstance(key, Known | Named)}, at.given({owner}))
-            for part in self.sharing(owner) if isinstance(owner, Known) else ():
-                if factories := part.field(TARGETS):
-                    self.write(part, ITEMS, keys | self.call(factories, at.given()))
+            if isinstance(owner, Known):
+                for part in self.sharing(owner):
+                    if factories := part.field(TARGETS):
+                        self.write(part, ITEMS, keys | self.call(factories, at.given()))
             if isinstance(owner, Class):
                 hooks = self.bind_all(self.lookup(owner, "__class_getitem__"), None, owner, at)
                 values |= self.call(hooks, at.given(keys))
-            values |= {owner} if isinstance(owner, Class | Named) and not self.is_opaque(owner) else set()  # a generic
+            if isinstance(owner, Class | Named) and not self.is_opaque(owner):
+                values.add(owner)  # a generic
             values |= self._items(owner)
         return values
 
@@ -415,7 +419,8 @@ class Protocols(Heap):
         self.add(cls, BASES, set(call.spread).union(*call.positional) - {cls, CONSTANT})
         self.add(cls, METACLASS, metaclasses)
         ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
-        self.derived.update([cls] if ancestors else ())
+        if ancestors:
+            self.derived.add(cls)
         self.run.effects.subclassed.update(base if isinstance(base, Class) else OUTSIDE_CLASS for base in ancestors)
         for member in members:
             if isinstance(member, Wrapper) and member.role != "cache":  # a field or a cached property is told its name

@@ -21,6 +21,7 @@ from jodpy.effects.table import SideEffect
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.loader import Loader
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import Def
 from jodpy.store.path import DictionaryPath
 
 _SHOWS = SideEffect.LOG | SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS
@@ -166,7 +167,8 @@ def is_check(statement: Statement, effects: Effects) -> bool:
         return True
     pending: list[ast.AST] = [statement.syntax.root]
     for node in pending:
-        pending += () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node)
+        if not isinstance(node, Def):
+            pending += ast.iter_child_nodes(node)
     return any(isinstance(node, ast.Raise | ast.Assert) for node in pending)
 
 

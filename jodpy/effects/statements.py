@@ -15,15 +15,15 @@ from jodpy.effects.abstract import (
     Class,
     Frame,
     Function,
-    FunctionNode,
     Known,
     Lazy,
-    Module,
+    ModuleObject,
     Values,
 )
 from jodpy.effects.attributes import unmangled
 from jodpy.effects.expressions import YIELDS, Expressions, at
 from jodpy.effects.heap import copies
+from jodpy.program.syntax import Def, FunctionNode
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
@@ -103,7 +103,7 @@ class Statements(Expressions):
     def _is_plain_type(self, value: AbstractObject) -> bool:
         if isinstance(value, Class):
             return not (self.lookup(value, "__class_getitem__") or value.metaclasses() or value.field(ITEMS))
-        return value.kind.plain if isinstance(value, Known) else not (value.maker or isinstance(value, Module))
+        return value.kind.plain if isinstance(value, Known) else not (value.maker or isinstance(value, ModuleObject))
 
     def _augmented(self, node: ast.AugAssign, frame: Frame) -> None:
         old, other, place = self.value(node.target, frame), self.value(node.value, frame), at(node, frame)
@@ -196,7 +196,7 @@ class Statements(Expressions):
 
     # ---- definitions ----
 
-    def _def(self, node: ast.FunctionDef | ast.AsyncFunctionDef, frame: Frame) -> None:
+    def _def(self, node: Def, frame: Frame) -> None:
         self._annotations(node, frame)
         self._decorate(node, self.function(node, frame), frame)
 
@@ -204,7 +204,8 @@ class Statements(Expressions):
         call = self.arguments(node, node.bases, node.keywords, frame)
         body = self.make((node, frame, Frame), lambda maker: Frame(maker, frame.code, node, frame))
         cls = self.make((node, frame, Class), Class)
-        cls.surely_defined.update(() if cls.fields else _surely_bound(node))
+        if not cls.fields:
+            cls.surely_defined.update(_surely_bound(node))
         self.block(node.body, body)
         self.add(cls, OWNER, {body})
         for name, values in list(body.fields.items()):
@@ -212,9 +213,7 @@ class Statements(Expressions):
         metaclasses = dict(call.keywords).get("metaclass", set()) | call.spread
         self._decorate(node, self.build_class(cls, metaclasses, call), frame)
 
-    def _decorate(
-        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, values: Values, frame: Frame
-    ) -> None:
+    def _decorate(self, node: Def | ast.ClassDef, values: Values, frame: Frame) -> None:
         for written in reversed(node.decorator_list):
             values = self.call(self.value(written, frame), at((written, "@"), frame, values))
         self.bind(node.name, values, frame)
@@ -248,7 +247,8 @@ class Statements(Expressions):
         if frame not in run.active and frame.last_run != circumstances:
             run.active.add(frame)
             depth = len(run.answering)
-            run.answering += [frame.code] if self._traits[node].answers else []
+            if self._traits[node].answers:
+                run.answering.append(frame.code)
             run.effects = inner
             self.block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body, frame)
             run.effects = outer

@@ -53,7 +53,7 @@ class OutsideCall(NamedTuple):
 UNLISTED = OutsideCall(SideEffect.UNKNOWN)
 
 
-class Kind(NamedTuple):
+class ObjectKind(NamedTuple):
     """Outside classes whose instances the analysis treats alike."""
 
     name: str
@@ -74,7 +74,7 @@ class Table:
         for group in data["calls"]:
             names = _names(group.pop("names"))
             self.calls |= dict.fromkeys(names, OutsideCall(**_fields(group)))
-        self.kinds = {name: Kind(name, **_fields(fields)) for name, fields in data["kinds"].items()}
+        self.kinds = {name: ObjectKind(name, **_fields(fields)) for name, fields in data["kinds"].items()}
         self.bases = {name: kind for kind, names in data["bases"].items() for name in _names(names)}
         errors = _names(data["bases"]["exception"])
         self.calls |= dict.fromkeys(errors, OutsideCall(uses="holds", gives="exception"))
@@ -93,7 +93,7 @@ class Table:
         self.hooks = frozenset(data["hooks"].split())
         self._methods: dict[tuple[str, str], list[str]] = {}
 
-    def methods(self, kind: Kind, name: str) -> list[str]:
+    def methods(self, kind: ObjectKind, name: str) -> list[str]:
         """The listed methods that `name` may be on an object of this kind. Of those that do the same, one."""
         if (kind.name, name) not in self._methods:
             found = [f"{owner}.{name}" for owner in kind.classes]

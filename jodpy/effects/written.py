@@ -4,7 +4,7 @@ import ast
 import datetime
 import decimal
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect, table
 from jodpy.program.graph import Statement, Use
 from jodpy.program.resolve import Resolver
-from jodpy.program.syntax import text_of
+from jodpy.program.syntax import Def, FunctionNode, text_of
 from jodpy.source.guards import arguments_of, holds, parameters
 from jodpy.source.magics import MAGIC
 from jodpy.source.model import LAZY, WEAK
@@ -28,23 +28,36 @@ class WrittenCall(NamedTuple):
     uses_files: bool  # or servers, that the code itself chooses
     lasts: bool  # it may run, or its result be used, at any time after the statement
 
+    @property
+    def may_write(self) -> bool:
+        is_set_up_for_a_file = self.entry.does & SideEffect.CONFIGURE and self.uses_files  # as a log is
+        return bool(self.entry.does & (SideEffect.WRITE | SideEffect.UNKNOWN) or is_set_up_for_a_file)
 
-def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_outside: bool) -> Iterator[WrittenCall]:
-    """If only outside code calls the function that it defines, a path in a parameter is not the code's choice."""
+
+def class_members(statements: Iterable[Statement]) -> set[str]:
+    """The methods and attributes that classes define. The call of such a method need not be an outside call."""
+    scopes = (scope for statement in statements for scope in statement.detail.scopes)
+    return {name for scope in scopes if scope.is_class for name in scope.names}
+
+
+def calls_written_in(resolver: Resolver, statement: Statement, is_entry_point: bool = False) -> Iterator[WrittenCall]:
+    """Only outside code calls an entry point, so a path in one of its parameters is not the code's choice."""
     syntax = statement.syntax
-    runs_later = holds([syntax.root], ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.GeneratorExp)
-    given = _fixed_parameters(syntax.root) if is_called_from_outside else set()
+    runs_later = holds([syntax.root], FunctionNode | ast.GeneratorExp)
+    given = _fixed_parameters(syntax.root) if is_entry_point else set()
     nodes = {syntax.locator.end(node.func): node for node in ast.walk(syntax.root) if isinstance(node, ast.Call)}
     readers: set[ast.AST | None] = set()  # the calls that keep no file that they are given
     for use in resolver.uses(statement):
         names = [f"builtins.{MAGIC}"] if use.symbol.name == MAGIC else resolver.full_outside_names(use)
         node = nodes.pop(use.ref.spans[-1], None) if names or not use.rest else None
-        for dotted in () if use.ref.flags & (WEAK | LAZY) else names:
+        if use.ref.flags & (WEAK | LAZY):
+            continue
+        for dotted in names:
             entry = _entry_of_function(dotted, node, use)
-            readers.update([node] if entry.gives in ("value", "data", "pandas") and not _may_hold(entry) else [])
+            if entry.gives in ("value", "data", "pandas") and not _may_hold(entry):
+                readers.add(node)
             is_over = node and _ends_with_its_statement(entry, syntax.parents.get(node), readers)
-            uses_files = _uses_files(entry, node, given)
-            yield WrittenCall(dotted, entry, uses_files, runs_later or not is_over)
+            yield WrittenCall(dotted, entry, _uses_files(entry, node, given), runs_later or not is_over)
     for node in nodes.values():
         if isinstance(node.func, ast.Attribute | ast.Call):
             method = getattr(node.func, "attr", "getattr")
@@ -63,7 +76,7 @@ def _ends_with_its_statement(entry: OutsideCall, parent: ast.AST | None, readers
 
 
 def _may_hold(entry: OutsideCall) -> bool:
-    return entry is UNLISTED or entry.lazy or entry.gives in ("path", "log_handler")
+    return entry is UNLISTED or entry.lazy or entry.gives in ("path", "logger", "log_handler")
 
 
 def _may_use_files(entry: OutsideCall) -> bool:
@@ -95,7 +108,7 @@ def _may_name_a_file(arguments: list[ast.expr], given: set[str]) -> bool:
 
 def _fixed_parameters(function: ast.stmt) -> set[str]:
     """The parameters whose default, if any, is no path, and that are never assigned or shadowed."""
-    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) or function.decorator_list:
+    if not isinstance(function, Def) or function.decorator_list:
         return set()
     ordered = reversed([*function.args.posonlyargs, *function.args.args])
     pairs = zip_longest(ordered, reversed(function.args.defaults))
@@ -112,14 +125,19 @@ def _fixed_parameters(function: ast.stmt) -> set[str]:
 def _entry_of_function(dotted: str, call: ast.Call | None, use: Use) -> OutsideCall:
     known = table()
     if dotted in known.opens:
-        modes = [*call.args[1:2], *(item.value for item in call.keywords if item.arg in ("mode", None))] if call else []
-        reads = call and all(text_of(mode) in ("r", "rt", "rb") for mode in modes)
-        return OutsideCall(SideEffect.INPUT if reads else SideEffect.WRITE, gives="file")
+        return _entry_of_open(call, 1)
     if not call and (of_object := known.calls.get(f"{dotted}.__iter__")):  # such as `os.environ`
         return of_object
     is_known = known.is_inert(dotted) or dotted in known.constants or known.only_computes(dotted)
     is_a_type = not call and use.is_a_type and (use.ref.scope or use.in_annotation)  # but a base lends its methods
     return known.calls.get(dotted, _HARMLESS if is_known or is_a_type else UNLISTED)
+
+
+def _entry_of_open(call: ast.Call | None, position: int) -> OutsideCall:
+    """`position` is that of the mode."""
+    named = [item.value for item in call.keywords if item.arg in ("mode", None)] if call else []
+    reads = call and all(text_of(mode) in ("r", "rt", "rb") for mode in (*call.args[position:][:1], *named))
+    return OutsideCall(SideEffect.INPUT if reads else SideEffect.WRITE, gives="file")
 
 
 @cache
@@ -133,7 +151,7 @@ def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:
     """The receiver's type is not known, so this is the listed method of that name that does most."""
     entries = _entries_of_method(name)
     if f"pathlib.Path.{name}" in table().opens:
-        return OutsideCall(SideEffect.INPUT, gives="file")
+        return _entry_of_open(call, 0)
     is_of_plain_data = any(hasattr(plain, name) for plain in _VALUES)
     if is_of_plain_data or entries.keys() >= {"path", "pandas"}:  # `replace` and `rename` may be a path's
         has_one_target = len(arguments_of(call)) == 1 and all(keyword.arg == "target" for keyword in call.keywords)

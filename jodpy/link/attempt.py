@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from jodpy.errors import Refusal, UsageError
-from jodpy.link.carry.roots import Roots
+from jodpy.link.carry.roots import SourceRoots
 from jodpy.link.name.naming import Names
 from jodpy.link.name.visible import visible_changes
 from jodpy.link.order import Layout
@@ -31,7 +31,7 @@ class Attempt:
         self.loader.declarations.update(plan.declarations)
         self.resolver: Resolver = Resolver(self.loader, first.resolver if first else None)
         self.selection = Selection(self.resolver)
-        self.import_roots: Roots = first.import_roots if first else Roots()
+        self.import_roots: SourceRoots = first.import_roots if first else SourceRoots()
         self.excused: set[Symbol] = set()  # names that may be unbound in the script, because they may in the sources
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.defined: dict[str, tuple[Unit, Symbol]] = {}  # by --define: the noun's module, and its new symbol
@@ -129,7 +129,7 @@ class Attempt:
     # ---- order and name ----
 
     def link(self, is_futile: Callable[[], bool]) -> Names | None:
-        """Select, order and name, and add every doubt to the selection. Gives up with None once `is_futile()`."""
+        """Select, order and name, and add every bailout to the selection. Gives up with None once `is_futile()`."""
         selection = self.selection
         if not selection.run(is_futile):
             return None
@@ -145,7 +145,7 @@ class Attempt:
             selection.carry(statement.unit, reason, statement)
         runs_as_main = self.plan.main is not None
         is_for_session = self.plan.in_place and not runs_as_main
-        selection.doubts += visible_changes(names, self.import_roots, runs_as_main, is_for_session)
+        selection.bailouts += visible_changes(names, self.import_roots, runs_as_main, is_for_session)
         return names
 
     def names(self) -> Names:

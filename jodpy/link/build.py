@@ -96,7 +96,7 @@ class _Build:
         selection = self.first.selection
 
         def may_carry() -> bool:
-            return bool(selection.doubts) or any(found.kind in _FIND_FILES for found in selection.reflections)
+            return bool(selection.bailouts) or any(found.kind in _FIND_FILES for found in selection.reflections)
 
         names = None if self.recipe.carry or self.recipe.include else self.first.link(may_carry)
         return None if may_carry() else names

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from jodpy.errors import UsageError
 from jodpy.link import signature
-from jodpy.link.signature import CONVERTERS, Function, Kind, Meanings, Parameter
+from jodpy.link.signature import CONVERTERS, Meanings, Parameter, ValueType
 from jodpy.program.graph import Root, Statement, Symbol
 from jodpy.program.program import Program
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import Def
 from jodpy.source.guards import last_name
 
 # What the generated code calls the function or dict. The linker spells it, and mends any collision.
@@ -111,11 +112,11 @@ def add_command(name, description):
 class _Command(NamedTuple):
     name: str | None  # None for the one that runs when no sub-command is named
     statement: Statement
-    function: Function
+    function: Def
     parameters: list[Parameter]
 
     @property
-    def arguments(self) -> list[tuple[Parameter, Kind]]:
+    def arguments(self) -> list[tuple[Parameter, ValueType]]:
         """The parameters that a command line can give."""
         return [(parameter, parameter.kind) for parameter in self.parameters if parameter.kind]
 
@@ -159,7 +160,7 @@ def _enum_name(enum: Symbol) -> str:
     return "_enum_" + re.sub(r"\W", "_", enum.full_name)
 
 
-def _command(resolver: Resolver, name: str | None, statement: Statement, function: Function) -> _Command:
+def _command(resolver: Resolver, name: str | None, statement: Statement, function: Def) -> _Command:
     return _Command(name, statement, function, signature.parameters(function, Meanings(resolver, statement)))
 
 
@@ -205,7 +206,8 @@ def _parser_of_commands(commands: list[_Command], table: Statement) -> list[str]
             f"{default.function.name} cannot be the default command, because it takes positional arguments",
             "Give its parameters defaults, or make them keyword-only.",
         )
-    lines += _add_arguments("parser", default) if default else []
+    if default:
+        lines += _add_arguments("parser", default)
     settings = f'dest="sub-command", title="commands", metavar="COMMAND", required={not default}'
     lines.append(f"commands = parser.add_subparsers({settings})")
     lines += _ADD_COMMAND.splitlines()
@@ -217,13 +219,14 @@ def _parser_of_commands(commands: list[_Command], table: Statement) -> list[str]
                 *_add_arguments("command", command),
             ]
     lines += ["options = vars(parser.parse_args())", 'name = options.pop("sub-command", None)']
-    for parameter, _ in default.arguments if default else ():
-        takers = [command.name for command in commands if command.takes(parameter.name)]
-        if len(takers) < len(commands):
-            lines += [
-                f"if {_text(parameter.name)} in options and name not in {takers!r}:",
-                f'    parser.error(f"{{name}} has no option {_option(parameter)}")',
-            ]
+    if default:
+        for parameter, _ in default.arguments:
+            takers = [command.name for command in commands if command.takes(parameter.name)]
+            if len(takers) < len(commands):
+                lines += [
+                    f"if {_text(parameter.name)} in options and name not in {takers!r}:",
+                    f'    parser.error(f"{{name}} has no option {_option(parameter)}")',
+                ]
     return lines
 
 
@@ -268,11 +271,13 @@ def _require_possible(command: _Command) -> None:
 
 def _new_parser(description: str, command: _Command | None) -> list[str]:
     settings = [f"description={_text(description.replace('%(', '%%('))}"] if description else []
-    settings += ["formatter_class=argparse.RawDescriptionHelpFormatter"] if "\n" in description else []
+    if "\n" in description:
+        settings.append("formatter_class=argparse.RawDescriptionHelpFormatter")
     # An option that is not given is not passed, so the function's own default applies.
     settings += ["argument_default=argparse.SUPPRESS", "allow_abbrev=False"]
     flags = [flag for argument in command.arguments for flag in _flags(*argument)] if command else []
-    settings += ['conflict_handler="resolve"'] if len({*flags, "-h", "--help"}) < len(flags) + 2 else []
+    if len({*flags, "-h", "--help"}) < len(flags) + 2:
+        settings.append('conflict_handler="resolve"')
     return ["parser = argparse.ArgumentParser(", *(f"    {setting}," for setting in settings), ")"]
 
 
@@ -281,7 +286,7 @@ def _add_arguments(parser: str, command: _Command) -> list[str]:
     return [f"{parser}.add_argument({', '.join(_argument(*argument))})" for argument in command.arguments]
 
 
-def _is_option(parameter: Parameter, kind: Kind) -> bool:
+def _is_option(parameter: Parameter, kind: ValueType) -> bool:
     return parameter.default is not None or parameter.style == "keyword" or kind.name == "bool"
 
 
@@ -289,14 +294,14 @@ def _option(parameter: Parameter) -> str:
     return "--" + parameter.name.strip("_").replace("_", "-")
 
 
-def _flags(parameter: Parameter, kind: Kind) -> list[str]:
+def _flags(parameter: Parameter, kind: ValueType) -> list[str]:
     """Each spelling of an option. A positional argument has none."""
     option = _option(parameter)
     others = [note for note in kind.notes if re.fullmatch(r"--?\w[\w-]*", note)] or ["-o"] * (option == "--out")
     return [*others, option] if _is_option(parameter, kind) else []
 
 
-def _argument(parameter: Parameter, kind: Kind) -> list[str]:
+def _argument(parameter: Parameter, kind: ValueType) -> list[str]:
     """What `add_argument` is given."""
     flags = _flags(parameter, kind)
     default = ast.unparse(parameter.default) if parameter.default else ""
@@ -327,7 +332,7 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
     ]
 
 
-def _as_typed(default: ast.expr | None, kind: Kind) -> str:
+def _as_typed(default: ast.expr | None, kind: ValueType) -> str:
     """How a default such as `date(2026, 1, 1)` or `Path("out")` is written on a command line."""
     match default:
         case ast.Call(_, [ast.Constant(year), ast.Constant(month), ast.Constant(day)], []) if kind.name == "date":
@@ -361,7 +366,7 @@ def _by_position(parameters: list[Parameter], callee: str) -> list[str]:
     return arguments
 
 
-def _report(function: Function, name: str, call: str, is_program: bool = False) -> list[str]:
+def _report(function: Def, name: str, call: str, is_program: bool = False) -> list[str]:
     """Make a call and show its result. A function that reads its own arguments `is_program`, and may give a status."""
     lines = [f"result = {call}"]
     if isinstance(function, ast.AsyncFunctionDef):  # a decorator may have run it already

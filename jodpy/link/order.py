@@ -77,7 +77,7 @@ class Layout:
                 set_ups.append((position, {_CARRIED}))
             elif self.imports_unknown_library(statement):
                 set_ups.append((position, {_ANY_LIBRARY}))
-            elif effects.configures and not self.resolver.loader.is_shipped(statement.unit):
+            elif effects.configures and not self.resolver.loader.is_built_in(statement.unit):
                 tops = {name.partition(".")[0] for name in effects.outside_names}
                 set_ups.append((position, tops if all(map(stdlib.is_standard, tops)) else {_ANY_LIBRARY}))
         return set_ups
@@ -86,7 +86,7 @@ class Layout:
         """Such an import may change other libraries, as that of `setuptools` supplies `distutils`."""
         targets = map(self.resolver.target, (kept for kept in self.content[statement] if not kept.found.flags & LATE))
         is_unknown = any(isinstance(target, Outside) and not is_known(target.module) for target in targets)
-        return is_unknown and not self.resolver.loader.is_shipped(statement.unit)
+        return is_unknown and not self.resolver.loader.is_built_in(statement.unit)
 
     def is_carried(self, binding: Binding) -> bool:
         """Whether an import runs carried code, which may do anything."""
@@ -110,7 +110,7 @@ class Layout:
         uses = self._load_time_reads(statement)
         if not all(map(self._is_safe_import, self.content[statement])) or not all(map(self._is_timeless, uses)):
             return False
-        is_decorated = statement.code.startswith("@") and not self.resolver.loader.is_shipped(statement.unit)
+        is_decorated = statement.code.startswith("@") and not self.resolver.loader.is_built_in(statement.unit)
         if is_decorated and not all(self._is_own_or_outside(use) or use.in_annotation for use in uses):
             return False  # a decorator may copy what it is given, as `dataclass` does the defaults of a base
         return not (statement.part.active and self._does_something(statement))
@@ -129,7 +129,7 @@ class Layout:
         if isinstance(target, Missing) or self.is_carried(binding) or not stdlib.always_imports(target.module):
             return False
         unit, loader = binding.statement.unit, self.resolver.loader
-        if loader.is_shipped(unit):
+        if loader.is_built_in(unit):
             return not self.is_patched(target)
         if target.name and (self.is_patched(target) or loader.is_behind_guards(unit)):  # other Pythons may lack it
             return False

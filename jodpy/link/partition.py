@@ -1,11 +1,12 @@
-"""Partitions a build into linked and carried code: links, carries what is in doubt, and repeats to a fixed point."""
+"""Partitions a build into linked and carried code: links, carries what bails out, and repeats to a fixed point."""
 
 from collections.abc import Iterator
 
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.attempt import Attempt
+from jodpy.link.bailouts import Bailout
+from jodpy.link.bailouts.reflection import reflections_to_weigh
 from jodpy.link.carry.data import Data
-from jodpy.link.carry.doubts import Doubt, reflections_to_weigh
 from jodpy.link.carry.files import Files
 from jodpy.link.carry.missed import ignored_modules, isolated_children, passed_over
 from jodpy.link.carry.model import Shipment
@@ -24,7 +25,7 @@ class Partition:
     def __init__(self, first: Attempt) -> None:
         self.plan, self.attempt, self.first = first.plan, first, first
         self.carried = CarriedSet(first.resolver, first.import_roots)
-        self._weighed = 0  # how many of the attempt's doubts were added to `carried`
+        self._weighed = 0  # how many of the attempt's bailouts were added to `carried`
         self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
         self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
         self._questions: dict[Unit, list[Refusal]] = {}  # about each script's job, asked if the script is carried
@@ -60,7 +61,7 @@ class Partition:
         """Put an expression in place of each `__file__` of linked code that does not mean the script."""
         sources = {(key_of(found.statement), found.span): files.linked_source(found) for found in data.file_uses}
         symbols: dict[str, Symbol] = {}
-        for statement, uses in self.attempt.selection.uses.items() if sources else ():
+        for statement, uses in self.attempt.selection.uses.items():
             for position, use in enumerate(uses):
                 if source := sources.get((key_of(statement), use.span)):
                     symbol = symbols.setdefault(source, Symbol(statement.unit, "source_file"))
@@ -87,14 +88,15 @@ class Partition:
 
     def _must_carry_more(self) -> bool:
         carried, selection = self.carried, self.attempt.selection
-        for doubt in selection.doubts[self._weighed :]:
-            carried.add(doubt, self.attempt.resolver)
-        self._weighed = len(selection.doubts)
+        for bailout in selection.bailouts[self._weighed :]:
+            carried.add(bailout, self.attempt.resolver)
+        self._weighed = len(selection.bailouts)
         self._leave_out_jobs()
         carried.close()
         if seen := carried.inspection:
             units = list(filter(carried.is_own, selection.importing.live))
-            carried.add(Doubt(f"{seen.reason}, which can look at any module", seen.place, units), self.attempt.resolver)
+            reason = f"{seen.reason}, which can look at any module"
+            carried.add(Bailout(reason, seen.place, units), self.attempt.resolver)
             self._leave_out_jobs()
             carried.close()
         loader = self.attempt.loader
@@ -108,7 +110,7 @@ class Partition:
             if found is None or found.is_loose:
                 remedy = "`jod ls --kind module` lists the stored modules."
                 raise UsageError(f"--carry {given}: no module or package of that name is stored", remedy)
-            self.carried.carry_all(found, Doubt("`--carry` names it", "", []))
+            self.carried.carry_all(found, Bailout("`--carry` names it", "", []))
 
     def _follow_linked_imports(self) -> None:
         """Note which of the carried modules the linked code imports."""
@@ -116,15 +118,15 @@ class Partition:
         for stand_in, unit in loader.stand_ins.items():
             entry = self.first.loader.entry if unit.module is self.plan.main else None
             if stand_in.began:
-                self.carried.carry(entry or self.carried.twin(unit, attempt.resolver), Doubt("", "", []))
-        for binding in [node for node in attempt.selection.kept if isinstance(node, Binding)] if loader.carried else ():
+                self.carried.carry(entry or self.carried.twin(unit, attempt.resolver), Bailout("", "", []))
+        for binding in [node for node in attempt.selection.kept if isinstance(node, Binding)]:
             unit, found = binding.statement.unit, binding.found
             if units := loader.find_carried(unit, found.module, found.name):
                 self.carried.note_import(unit, units, attempt.resolver)
                 is_needed = not found.flags & (OPTIONAL | GUARDED) and unit not in attempt.selection.importing.strict
-                doubt = Doubt(f"{unit.label} imports it", binding.statement.place(), [])
+                bailout = Bailout(f"{unit.label} imports it", binding.statement.place(), [])
                 twin = self.carried.twin(units[-1], attempt.resolver)
-                self.carried.carry(twin, doubt, Reach.SURE if is_needed else Reach.NAMED)
+                self.carried.carry(twin, bailout, Reach.SURE if is_needed else Reach.NAMED)
 
     def _follow_names_of_plug_ins(self) -> None:
         """A carried library may import another by the name that the user's code gives it, as in `extensions=["x"]`."""
@@ -134,7 +136,7 @@ class Partition:
             for name in sorted({text for _, text in statement.syntax.strings()} - {*self.plan.recipe.external}):
                 module = carried.loader.finder.own.module(name) if name.isidentifier() else None
                 if module and carried.roots.distribution_of(module):
-                    carried.carry_all(carried.loader.unit(module), Doubt("a string names it", statement.place(), []))
+                    carried.carry_all(carried.loader.unit(module), Bailout("a string names it", statement.place(), []))
 
     def _data(self) -> Data:
         selection, first = self.attempt.selection, self.first
@@ -184,7 +186,7 @@ class Partition:
             units = (loader.unit(module) for module in modules if module)
             if names := sorted(unit.name for unit in units if loader.package_of(unit) in carried.packages):
                 # Only while that code is linked can the script's calls to it be told from its job.
-                carried.carry(script, Doubt(f"its top level sets up {names[0]}, which is carried", "", []))
+                carried.carry(script, Bailout(f"its top level sets up {names[0]}, which is carried", "", []))
 
     def _find_jobs(self) -> dict[Unit, set[Module | None]]:
         """Tell each script's job from its set-up, with all the user's code linked."""

@@ -130,7 +130,8 @@ class Plan:
 
     def _want(self, wanted: Wanted, in_interface: bool) -> str:
         self.wanted.setdefault(wanted.full_name, wanted)
-        self.interface += [wanted.full_name] if in_interface else []
+        if in_interface:
+            self.interface.append(wanted.full_name)
         return wanted.full_name
 
     def _set_main(self, name: str) -> str:

@@ -54,7 +54,8 @@ def _chain(selection: Selection, last: Node) -> list[Step]:
         how = kept[node].how
         if isinstance(node, Symbol):
             is_import = node.binders and isinstance(node.binders[-1], Binding) and node is not last
-            steps += [] if is_import else [Step(_how(selection, node), node.full_name, "")]
+            if not is_import:
+                steps.append(Step(_how(selection, node), node.full_name, ""))
         elif isinstance(node, Statement) and how == "is bound by" and steps and not steps[-1].place:
             steps[-1] = steps[-1]._replace(place=node.place())
         elif isinstance(node, Statement) or node is last or not steps:
@@ -83,9 +84,8 @@ def _statement_at(selection: Selection, module: str, line: int) -> Node | None:
 def _linked_word(selection: Selection, name: str) -> Node | None:
     """The one linked word that has this name or ending."""
     ending, found = f".{name.removeprefix('word:')}", dict[Symbol, Node]()
-    for statement in selection.uses:
-        part = statement.part
-        for bound in () if statement.unit.generated else (*part.binds, *part.late_binds):
+    for statement in (statement for statement in selection.uses if not statement.unit.generated):
+        for bound in (*statement.part.binds, *statement.part.late_binds):
             symbol = selection.resolver.own_symbol(statement.unit, bound)
             if f".{symbol.full_name}".endswith(ending):
                 found.setdefault(symbol, symbol if symbol in selection.kept else statement)
@@ -111,8 +111,8 @@ def _carried_steps(partition: Partition, package: Package) -> Iterator[Step]:
     """Why a package is carried, then why the one that imports it is, and so on."""
     yield Step("is carried whole", package.name, "")
     seen: set[Package] = set()
-    while package not in seen and (doubt := partition.carried.packages.get(package)):
-        yield Step("which is carried because" if seen else "because", doubt.reason, doubt.place)
+    while package not in seen and (bailout := partition.carried.packages.get(package)):
+        yield Step("which is carried because" if seen else "because", bailout.reason, bailout.place)
         seen.add(package)
-        if doubt.source and doubt.source.module:
-            package = partition.first.loader.package_of(partition.first.loader.unit(doubt.source.module))
+        if bailout.source and bailout.source.module:
+            package = partition.first.loader.package_of(partition.first.loader.unit(bailout.source.module))

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from jodpy.program.graph import Statement, Symbol
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import Def
 from jodpy.source.guards import dotted_name, last_name
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Annotation: what converts text to it.
 CONVERTERS = {
@@ -34,7 +33,7 @@ _GIVE_A_PATH = "absolute cwd expanduser home joinpath resolve with_name with_ste
 _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Yields|Raises|Examples?):?\s*$|^\s*(:param|>>>)", re.M)
 
 
-class Kind(NamedTuple):
+class ValueType(NamedTuple):
     name: str = "str"  # a key of CONVERTERS, "bool" or "Enum"
     collection: str = ""  # if it takes several values; those of a "dict" are written NAME=VALUE
     choices: tuple[object, ...] = ()
@@ -44,7 +43,7 @@ class Kind(NamedTuple):
 
 class Parameter(NamedTuple):
     name: str
-    kind: Kind | None  # None if a command line cannot give it
+    kind: ValueType | None  # None if a command line cannot give it
     default: ast.expr | None
     style: str  # how it must be passed: "position", "keyword", "either" or "rest"
     help: str
@@ -62,12 +61,12 @@ class Meanings:
         value = found[1].assigned_value() if found else None
         return (value, self._within(found[1])) if found and value else None
 
-    def stored_function(self, node: ast.expr) -> "tuple[Statement, Function] | None":
+    def stored_function(self, node: ast.expr) -> "tuple[Statement, Def] | None":
         """The definition of the stored function that `node` names."""
         found = self._binder(node)
         return definition_of(found[0]) if found else None
 
-    def enum(self, node: ast.expr) -> Kind | None:
+    def enum(self, node: ast.expr) -> ValueType | None:
         """The kind of the stored enum that `node` names."""
         if not (found := self.stored_class(node)):
             return None
@@ -75,7 +74,7 @@ class Meanings:
         is_enum = any(
             last_name(base) in ("Enum", "IntEnum", "StrEnum") or inner.enum(base) for base in definition.bases
         )
-        return Kind("Enum", enum=symbol) if is_enum else None
+        return ValueType("Enum", enum=symbol) if is_enum else None
 
     def stored_class(self, node: ast.expr) -> "tuple[Symbol, ast.ClassDef, Meanings] | None":
         """The stored class that `node` names, its definition, and what the names in that mean."""
@@ -106,17 +105,17 @@ def may_be_run(source: str) -> bool:
     return not (values and isinstance(values[-1], data))
 
 
-def definition_of(symbol: Symbol) -> tuple[Statement, Function] | None:
+def definition_of(symbol: Symbol) -> tuple[Statement, Def] | None:
     """The last `def` of a symbol, and the statement that holds it."""
     for binder in reversed(symbol.binders):
         if isinstance(binder, Statement) and binder.part.kind != "else":
             for node in ast.walk(binder.syntax.root):
-                if isinstance(node, Function) and node.name == symbol.name:
+                if isinstance(node, Def) and node.name == symbol.name:
                     return binder, node
     return None
 
 
-def parameters(function: Function, meanings: Meanings) -> list[Parameter]:
+def parameters(function: Def, meanings: Meanings) -> list[Parameter]:
     arguments, docstring = function.args, ast.get_docstring(function) or ""
     ordered = [*arguments.posonlyargs, *arguments.args]
     defaults = [*[None] * (len(ordered) - len(arguments.defaults)), *arguments.defaults]
@@ -159,7 +158,7 @@ def _typed_keys(node: ast.expr, meanings: Meanings) -> dict[str, Parameter]:
     return keys
 
 
-def description(function: Function) -> str:
+def description(function: Def) -> str:
     """The docstring up to its first section."""
     return _SECTION.split(ast.get_docstring(function) or "", maxsplit=1)[0].strip()
 
@@ -172,45 +171,45 @@ def _help(parameter: str, docstring: str) -> str:
     return " ".join(found[2].split()) if found else ""
 
 
-def _kind(annotation: ast.expr | None, default: ast.expr | None, meanings: Meanings) -> Kind | None:
+def _kind(annotation: ast.expr | None, default: ast.expr | None, meanings: Meanings) -> ValueType | None:
     if annotation:
         return _annotated_kind(annotation, meanings)
-    return kind_of_value(default, meanings) if default else Kind()
+    return kind_of_value(default, meanings) if default else ValueType()
 
 
-def kind_of_value(node: ast.expr, meanings: Meanings) -> Kind | None:
+def kind_of_value(node: ast.expr, meanings: Meanings) -> ValueType | None:
     """The kind of an expression, where its text shows that."""
     match node:
         case ast.Constant(value=None) | ast.JoinedStr():
-            return Kind()
+            return ValueType()
         case ast.Constant(value=bool() | int() | float() | str() as value):
-            return Kind(type(value).__name__)
+            return ValueType(type(value).__name__)
         case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.Call(func=ast.Name(id="bool")):
-            return Kind("bool")
+            return ValueType("bool")
         case ast.BoolOp(values=[*_, last]) | ast.IfExp(body=last):
             return kind_of_value(last, meanings)
         case ast.Subscript(value=owner) if last_name(owner) == "environ":
-            return Kind()
+            return ValueType()
         case ast.Attribute(owner, "parent") | ast.Subscript(ast.Attribute(owner, "parents")):
             return kind_of_value(owner, meanings)
         case ast.UnaryOp(operand=operand):
             return kind_of_value(operand, meanings)
         case ast.BinOp(left=left, op=operator, right=right):
             first, second = kind_of_value(left, meanings), kind_of_value(right, meanings)
-            if isinstance(operator, ast.Div) and second == Kind():
-                return Kind("Path")
-            fractional = first == Kind("int") and (isinstance(operator, ast.Div) or second == Kind("float"))
-            return Kind("float") if fractional else first
+            if isinstance(operator, ast.Div) and second == ValueType():
+                return ValueType("Path")
+            fractional = first == ValueType("int") and (isinstance(operator, ast.Div) or second == ValueType("float"))
+            return ValueType("float") if fractional else first
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-            item = kind_of_value(items[0], meanings) if items else Kind()
+            item = kind_of_value(items[0], meanings) if items else ValueType()
             return item._replace(collection=type(node).__name__.lower()) if item and not item.collection else None
         case ast.Call(func=maker) if last_name(maker) in CONVERTERS:
-            return Kind(last_name(maker))
+            return ValueType(last_name(maker))
         case ast.Call(func=ast.Attribute(value=owner, attr=method)):
             if f"{last_name(owner)}.{method}" in _GIVE_TEXT:
-                return Kind()
-            is_path = last_name(owner) == "Path" or kind_of_value(owner, meanings) == Kind("Path")
-            return Kind("Path") if is_path and method in _GIVE_A_PATH else None
+                return ValueType()
+            is_path = last_name(owner) == "Path" or kind_of_value(owner, meanings) == ValueType("Path")
+            return ValueType("Path") if is_path and method in _GIVE_A_PATH else None
         case ast.Name() | ast.Attribute() if noun := meanings.value(node):
             return kind_of_value(*noun)
         case ast.Attribute(value=owner):
@@ -218,31 +217,31 @@ def kind_of_value(node: ast.expr, meanings: Meanings) -> Kind | None:
     return None
 
 
-def _annotated_kind(node: ast.expr, meanings: Meanings) -> Kind | None:
+def _annotated_kind(node: ast.expr, meanings: Meanings) -> ValueType | None:
     match node:
         case ast.Constant(value=str(text)):
             try:
                 return _annotated_kind(ast.parse(text, mode="eval").body, meanings)
             except SyntaxError:
-                return Kind()  # prose
+                return ValueType()  # prose
         case ast.BinOp(left=left, op=ast.BitOr(), right=right):
             return _first_kind([left, right], meanings)
         case ast.Subscript(value=base, slice=inside):
             return _generic_kind(last_name(base), inside.elts if isinstance(inside, ast.Tuple) else [inside], meanings)
     name = last_name(node)
     if name in _COLLECTIONS:
-        return Kind("str", _COLLECTIONS[name])
+        return ValueType("str", _COLLECTIONS[name])
     if name in CONVERTERS or name == "bool":
-        return Kind(name)
+        return ValueType(name)
     alias = meanings.value(node)
     return _annotated_kind(*alias) if alias else meanings.enum(node)
 
 
-def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> Kind | None:
+def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> ValueType | None:
     if base == "Literal":
         values = [item.value for item in items if isinstance(item, ast.Constant) and item.value is not None]
         types = {type(value).__name__ for value in values}
-        return Kind(types.pop(), "", tuple(values)) if types in ({"str"}, {"int"}) else None
+        return ValueType(types.pop(), "", tuple(values)) if types in ({"str"}, {"int"}) else None
     if base == "Annotated":
         kind = _annotated_kind(items[0], meanings)
         notes = [item.value for item in items[1:] if isinstance(item, ast.Constant) and isinstance(item.value, str)]
@@ -251,16 +250,16 @@ def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> Kind 
         return _first_kind(items, meanings)
     if base in ("dict", "Dict", "Mapping") and len(items) == 2:
         key, value = (_annotated_kind(node, meanings) for node in items)
-        is_plain = value and value == Kind(value.name) and value.name not in ("bool", "Any", "object")
-        return Kind(value.name, "dict") if value and is_plain and key == Kind() else None
+        is_plain = value and value == ValueType(value.name) and value.name not in ("bool", "Any", "object")
+        return ValueType(value.name, "dict") if value and is_plain and key == ValueType() else None
     if base in _COLLECTIONS:
         kinds = {_annotated_kind(node, meanings) for node in items if getattr(node, "value", None) is not ...}
         item = kinds.pop() if len(kinds) == 1 else None
         usable = item and not item.collection and item.name != "bool"
         return item._replace(collection=_COLLECTIONS[base]) if item and usable else None
-    return Kind(base) if base == "PathLike" else None
+    return ValueType(base) if base == "PathLike" else None
 
 
-def _first_kind(options: list[ast.expr], meanings: Meanings) -> Kind | None:
+def _first_kind(options: list[ast.expr], meanings: Meanings) -> ValueType | None:
     kinds = [kind for option in options if (kind := _annotated_kind(option, meanings))]
-    return Kind("float") if {"int", "float"} == {kind.name for kind in kinds} else next(iter(kinds), None)
+    return ValueType("float") if {"int", "float"} == {kind.name for kind in kinds} else next(iter(kinds), None)

@@ -42,6 +42,8 @@ def global_names(code: str) -> tuple[set[str], set[str]]:
         for name, flags in table.symbols.items():
             scope = (flags >> _symtable.SCOPE_OFF) & _symtable.SCOPE_MASK
             if table is top or scope in (_symtable.GLOBAL_IMPLICIT, _symtable.GLOBAL_EXPLICIT):
-                read.update([name] if flags & _symtable.USE else ())
-                bound.update([name] if flags & _symtable.DEF_BOUND else ())
+                if flags & _symtable.USE:
+                    read.add(name)
+                if flags & _symtable.DEF_BOUND:
+                    bound.add(name)
     return read - _COMPILER_NAMES, bound - _COMPILER_NAMES

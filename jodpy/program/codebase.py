@@ -122,11 +122,12 @@ class Codebase(Program):
     def stored_name(self, dotted: str) -> tuple[Unit, list[str]] | None:
         """The longest stored module that starts a dotted name such as `pkg.io.clean`, and the rest."""
         pieces = dotted.replace(":", ".").split(".")
-        for end in range(len(pieces), 0, -1) if all(piece.isidentifier() for piece in pieces) else ():
-            name = ".".join(pieces[:end])
-            module = self.path.module(name) or self.path.module(f"src.{name}")
-            if module and not module.outline.error:
-                return self.unit(module), pieces[end:]
+        if all(piece.isidentifier() for piece in pieces):
+            for end in range(len(pieces), 0, -1):
+                name = ".".join(pieces[:end])
+                module = self.path.module(name) or self.path.module(f"src.{name}")
+                if module and not module.outline.error:
+                    return self.unit(module), pieces[end:]
         return None
 
     def imports_of(self, unit: Unit) -> list[Unit]:

@@ -48,9 +48,9 @@ def makes_class(code: Codebase, symbol: Symbol) -> bool:
 def class_factories(code: Codebase, statement: Statement) -> Iterator[Symbol]:
     """The stored functions by which a statement makes a class, as in `Row = record("Row", "x y")`."""
     called = code.named_in(statement) if statement.part.kind == "statement" else []
-    for function in (
-        called if called and any(text in statement.part.binds for _, text in statement.syntax.strings()) else ()
-    ):
+    if not (called and any(text in statement.part.binds for _, text in statement.syntax.strings())):
+        return
+    for function in called:
         if any(
             use.is_called and code.resolver.outside_name(use) in _MAKE_A_CLASS for use in code.uses_within([function])
         ):
@@ -59,9 +59,10 @@ def class_factories(code: Codebase, statement: Statement) -> Iterator[Symbol]:
 
 def made_by(code: Codebase, symbol: Symbol, functions: list[str]) -> Iterator[tuple[Statement, ast.Call]]:
     for maker in code.makers(symbol):
-        for use in code.uses(maker) if maker.part.kind == "statement" else ():
-            if use.is_called and use.at_load_time and code.resolver.outside_name(use) in functions:
-                yield from ((maker, call) for call in _around(use)[:1] if isinstance(call, ast.Call))
+        if maker.part.kind == "statement":
+            for use in code.uses(maker):
+                if use.is_called and use.at_load_time and code.resolver.outside_name(use) in functions:
+                    yield from ((maker, call) for call in _around(use)[:1] if isinstance(call, ast.Call))
 
 
 def _around(use: Use) -> list[ast.AST]:
@@ -91,12 +92,13 @@ def name_readers(
     """The places that may read a definition's `__name__`. `is_registered` says that a decorator keeps it."""
     makers, is_class = code.makers(symbol), makes_class(code, symbol)
     passed = [use for use in code.uses_of(symbol) if escapes(use)]
-    for use in passed if "__name__" in attributes else ():
-        around = _around(use)[:3]
-        methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
-        reads_source = any(lookup.kind is Kind.SOURCE_TEXT for lookup in code.reflections(use.statement))
-        if reads_source or (methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple)):
-            yield NameReader(use.statement, use.span[0], True)
+    if "__name__" in attributes:
+        for use in passed:
+            around = _around(use)[:3]
+            methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
+            reads_source = any(lookup.kind is Kind.SOURCE_TEXT for lookup in code.reflections(use.statement))
+            if reads_source or (methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple)):
+                yield NameReader(use.statement, use.span[0], True)
     decorators = [source for maker in makers for use in code.decorators(maker) for source in code.sources(use.symbol)]
     suspects = [maker for helper in code.reached(decorators) for maker in code.makers(helper)]
     if is_class or passed or is_registered:

@@ -15,7 +15,7 @@ from jodpy.store.modules import Module
 from jodpy.store.packages import ImportRoot
 from jodpy.store.path import DictionaryPath
 from jodpy.store.search_folders import Folder, Folders, is_script
-from jodpy.store.search_path import COMPUTED, added_folders
+from jodpy.store.search_path import COMPUTED, Added, added_folders
 from jodpy.store.walking import is_ignored
 
 # Python has these loaded before it looks at any script's folder, so no file can shadow them.
@@ -45,6 +45,11 @@ class Shelf:
         return bool(self.module(name)) or any(
             dictionary.may_hold(name) and dictionary.root_of(name) is not None for dictionary in holders
         )
+
+    def modules_in(self, package: str) -> set[str]:
+        holders = (dictionary for dictionary in self._dictionaries if dictionary.may_hold(package))
+        names = {name for dictionary in holders for name in dictionary.modules_in(package)}
+        return names.union(name for name in self._unstored if name.startswith(f"{package}."))
 
 
 class Finder:
@@ -199,10 +204,10 @@ class Finder:
         others = {home + dotted.removeprefix(top) for home in possible if not self.is_external(home, "")} - {stored}
         return [stored, *sorted(others)] if others else []
 
-    def folders_added(self, module: Module) -> list[str]:
+    def folders_added(self, module: Module) -> list[Added]:
         """Those that one of the user's modules puts on `sys.path`, as seen from its own folder."""
         may_add = not {"sys", "site", "os"}.isdisjoint(module.outline.packages) and self._folders_of(module)
-        return [added.folder for added in added_folders(module.source, "module.py")] if may_add else []
+        return added_folders(module.source, "module.py") if may_add else []
 
     def meanings(
         self, importer: Module, dotted: str, name: str, changers: Sequence[Module], is_sure: bool

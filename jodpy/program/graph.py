@@ -42,6 +42,17 @@ class Unit:
         return self.name.startswith(LOOSE)
 
     @property
+    def is_shipped(self) -> bool:
+        """Whether it is in one of the dictionaries that come with jodpy."""
+        return bool(self.module and self.module.dictionary and self.module.dictionary.shipped)
+
+    @property
+    def has_file(self) -> bool:
+        """Whether it can be carried. Loose words, a group's header and the entry point of a packed job cannot."""
+        module = self.module
+        return not self.is_loose and not (module and module.dictionary is None and "links" in module.props)
+
+    @property
     def source(self) -> Source:
         """Only for a unit that has a module."""
         assert self.module
@@ -114,8 +125,9 @@ class Unit:
         """The statements that plainly change each global, as `x[k] = v` and `x.method()` do."""
         changers: dict[str, list[Statement]] = {}
         for statement in self.statements:
-            for name in statement.part.changes if statement.part.kind != "main" else ():
-                changers.setdefault(name, []).append(statement)
+            if statement.part.kind != "main":
+                for name in statement.part.changes:
+                    changers.setdefault(name, []).append(statement)
         return changers
 
     @cached_property
@@ -123,10 +135,10 @@ class Unit:
         """The imports under `if TYPE_CHECKING`, which bind nothing, by the global that they seem to bind."""
         sites: dict[str, list[tuple[Statement, Import]]] = {}
         for statement in self.statements:
-            is_block = statement.part.kind == "statement" and self.text.startswith(("if", "try"), statement.part.code)
-            for found in statement.detail.imports if is_block else ():
-                if found.flags & WEAK and not found.scope:
-                    sites.setdefault(found.alias, []).append((statement, found))
+            if statement.part.kind == "statement" and self.text.startswith(("if", "try"), statement.part.code):
+                for found in statement.detail.imports:
+                    if found.flags & WEAK and not found.scope:
+                        sites.setdefault(found.alias, []).append((statement, found))
         return sites
 
     @property
@@ -194,6 +206,11 @@ class Statement:
         """Its first line, shortened, for messages."""
         line = self.code.partition("\n")[0].strip()
         return line if len(line) <= 70 else f"{line[:69]}…"
+
+    @property
+    def is_job_like(self) -> bool:
+        """Whether it runs code and is no definition or import. In a script, it may then be a part of the job."""
+        return self.part.kind == "statement" and self.part.active
 
     @property
     def declares_names(self) -> bool:

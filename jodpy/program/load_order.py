@@ -42,8 +42,9 @@ class LoadOrder:
         waiting: list[Import] = []
 
         def load(unit: Unit) -> None:
-            for package in () if unit in steps else self.packages.get(unit, self.code.loader.packages_of(unit)):
-                load(package)
+            if unit not in steps:
+                for package in self.packages.get(unit, self.code.loader.packages_of(unit)):
+                    load(package)
             if unit in steps:
                 return
             steps[unit] = len(steps)

@@ -46,7 +46,7 @@ class Loader:
         unstored: Sequence[Module] = (),
         carried: Collection[Package] = (),
     ) -> None:
-        self.path, self.carried, self._unstored = path, frozenset(carried), unstored
+        self.path, self.carried = path, frozenset(carried)
         self.notes: dict[str, None] = {}  # an ordered set
         self.finder = Finder(path, externals, unstored, self.note)
         self.tops: dict[Unit, None] = {}  # what is imported outright, in order
@@ -106,9 +106,10 @@ class Loader:
 
     def _declared(self, unit: Unit) -> Unit:
         """The unit, with the declarations from outside its source on its statements."""
-        for statement in unit.statements if unit.module in self.declarations else ():
-            added = self.declarations[unit.module].get(statement.number, ())
-            statement.part = statement.part._replace(directives=[*statement.part.directives, *added])
+        if unit.module in self.declarations:
+            for statement in unit.statements:
+                added = self.declarations[unit.module].get(statement.number, ())
+                statement.part = statement.part._replace(directives=[*statement.part.directives, *added])
         return unit
 
     def _named(self, shelf: Shelf, name: str) -> Unit | None:
@@ -135,9 +136,8 @@ class Loader:
 
     def modules_in(self, package: Unit) -> list[Unit]:
         """The unit, and all the stored modules below it."""
-        names = {name for dictionary in self.path.dictionaries for name in dictionary.modules_in(package.name)}
-        names.update(module.name for module in self._unstored if module.name.startswith(f"{package.name}."))
-        units = (self._named(self._shelves[package], name) for name in sorted(names))
+        shelf = self._shelves[package]
+        units = (self._named(shelf, name) for name in sorted(shelf.modules_in(package.name)))
         return [unit for unit in (package, *units) if unit and unit.module]
 
     def is_carried(self, unit: Unit) -> bool:
@@ -146,16 +146,16 @@ class Loader:
         pieces, shipped = unit.name.split("."), self._shelves[unit].shipped
         return any((".".join(pieces[: end + 1]), shipped) in self.carried for end in range(len(pieces)))
 
-    def is_shipped(self, unit: Unit) -> bool:
-        """Whether it came with jodpy, or is the user's copy of such a module."""
+    def is_built_in(self, unit: Unit) -> bool:
+        """Whether it is a shipped module, or the user's copy of one."""
         return self._shelves[unit].shipped
 
     def true_name(self, unit: Unit) -> str:
         """Its `__name__`: `helper` for `jobs.helper`, if a script in that folder imports it so."""
-        for outer in (*self.packages_of(unit), unit) if self.short_names else ():
-            if outer in self.short_names:
-                return self.short_names[outer] + unit.name.removeprefix(outer.name)
-        return unit.name
+        if not self.short_names:
+            return unit.name
+        outer = next(filter(self.short_names.__contains__, (*self.packages_of(unit), unit)), None)
+        return self.short_names[outer] + unit.name.removeprefix(outer.name) if outer else unit.name
 
     def import_name(self, unit: Unit) -> str:
         package = self.package_of(unit)
@@ -177,6 +177,12 @@ class Loader:
         if len(units) > module.count(".") and name and (child := self.child(units[-1], name)):
             units = [*units, child]
         return units if units and self.is_carried(units[-1]) else []
+
+    def module_named(self, importer: Unit, text: str) -> Unit | None:
+        """The stored module or package that any text names in full, if it is a dotted name."""
+        pieces = text.split(".")
+        units = self.find_stored(importer, text) if all(map(str.isidentifier, pieces)) else None
+        return units[-1] if units and len(units) >= len(pieces) else None
 
     def find_stored(self, importer: Unit, module: str, name: str = "") -> list[Unit] | None:
         """As `find`, whether they are carried or not."""

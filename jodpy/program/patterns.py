@@ -53,3 +53,8 @@ def filled_in(template: str, unit: Unit) -> str:
 @cache
 def _compiled(glob: str) -> re.Pattern[str]:
     return re.compile(".*".join(map(re.escape, glob.split(WILDCARD))))
+
+
+def known_modules(glob: str) -> str:
+    """The whole names that a dotted glob starts with: `pkg.formats` for `pkg.formats.csv_*`."""
+    return glob.partition(WILDCARD)[0].rpartition(".")[0] if WILDCARD in glob else glob

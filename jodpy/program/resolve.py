@@ -109,7 +109,8 @@ class Resolver:
             return False
         child = source.children.get(name)
         times = [statement_of(binder).time for binder in self.own_symbol(source, name).binders]
-        times += [source.finished] if name in source.late_sites else []
+        if name in source.late_sites:
+            times.append(source.finished)
         # In an import cycle the star sees only what is bound so far.
         return any(time < importer.time for time in times + ([child.finished] if child else []))
 
@@ -322,7 +323,8 @@ class Resolver:
     def is_imported(self, package: str) -> bool:
         """Whether any loaded or carried module imports this top-level name, at any depth."""
         for unit in self.loader.loaded[self._units_seen :]:
-            self._packages.update(unit.module.outline.packages if unit.module else ())
+            if unit.module:
+                self._packages.update(unit.module.outline.packages)
         self._units_seen = len(self.loader.loaded)
         return package in self._packages or bool(self.whole and self.whole.is_imported(package))
 
@@ -362,7 +364,8 @@ class Resolver:
                 return Use(statement, ref, unit.namespace, links, via)
             else:
                 symbol, unit = member, None if last and writes else self.module_of(member)
-                via += (member,) if unit else ()
+                if unit:
+                    via += (member,)
             links += 1
         return Use(statement, ref, symbol, links, via)
 

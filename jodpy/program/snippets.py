@@ -65,7 +65,8 @@ def _doctests(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
             closing = None  # a string in the example
         code = line[at : closing.start() if closing else None]
         if prompt and (prompt[1] == ">>>" or state == "code"):
-            examples += [[]] if prompt[1] == ">>>" else []
+            if prompt[1] == ">>>":
+                examples.append([])
             indent = line[: len(line) - len(line.lstrip())]
             examples[-1].append(Line(start + at, code, f"{indent}{'...' if code[:1].isspace() else '>>>'} "))
             state = "code"

@@ -6,13 +6,17 @@ import ast
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from jodpy.source.guards import last_name, parameters
 from jodpy.source.text import Locator
 
 if TYPE_CHECKING:
     from jodpy.program.graph import Statement
+
+N = TypeVar("N", bound=ast.AST)
+Def = ast.FunctionDef | ast.AsyncFunctionDef
+FunctionNode = Def | ast.Lambda
 
 _BEFORE_ELSE = "if 0: pass\n"  # the `else` of a main block is a statement of its own
 _WITHOUT_INSTANCE = {"classmethod", "staticmethod", "__new__", "__init_subclass__", "__class_getitem__"}
@@ -38,6 +42,10 @@ class Syntax:
         """Every node but the root, with the node that holds it."""
         return {child: node for node in ast.walk(self.root) for child in ast.iter_child_nodes(node) if child._fields}
 
+    def nodes(self, kind: type[N]) -> Iterator[N]:
+        """The nodes of one class, the root included."""
+        return (node for node in (self.root, *self.parents) if isinstance(node, kind))
+
     def path_to(self, start: int, end: int) -> list[ast.AST]:
         """The expression with this span, then the nodes around it from the inside out. Empty if there is none."""
         return self._descend(self.root, start, end)
@@ -60,8 +68,7 @@ class Syntax:
         methods = (
             outer
             for outer in self.ancestors(node)
-            if isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef)
-            and isinstance(self.parents.get(outer), ast.ClassDef)
+            if isinstance(outer, Def) and isinstance(self.parents.get(outer), ast.ClassDef)
         )
         if not (isinstance(node, ast.Name) and (method := next(methods, None))):
             return False

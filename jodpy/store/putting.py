@@ -206,7 +206,7 @@ class FilePut:
     def _neighbours(self, ready: _Ready) -> Iterator[SourceFile]:
         imports = ready.rows.imports if ready.rows else self.dictionary.imports_of(ready.source.name)
         added = added_folders(ready.source, ready.file.path.as_posix())
-        folders = [Path(os.path.normpath(ready.file.path.parent / folder)) for folder, _ in added]
+        folders = [Path(os.path.normpath(ready.file.path.parent / found.folder)) for found in added]
         found = [file for module in imports if (file := files.neighbour(ready.file, module, folders))]
         for file in (*found, *(above for near in (ready.file, *found) for above in files.packages_above(near))):
             if file.path in self._seen:

@@ -22,6 +22,7 @@ COMPUTED = "<computed>"  # stands for a folder that cannot be worked out
 class Added(NamedTuple):
     folder: str  # relative if it starts from the current folder
     is_first: bool
+    line: int  # of the statement or call that adds it
 
 
 def added_folders(source: Source, file: str) -> list[Added]:
@@ -35,9 +36,10 @@ def added_folders(source: Source, file: str) -> list[Added]:
     paths = _Paths(nodes, file)
     changes = sorted((node for node in nodes if isinstance(node, ast.stmt | ast.Call)), key=lambda node: node.lineno)
     found: list[Added] = []
-    for value, is_first in (pair for node in changes for pair in _additions(node, paths)):
-        folder = paths.value_of(value).replace("\\", "/")
-        found.insert(0 if is_first else len(found), Added(posixpath.normpath(folder), is_first))
+    for node in changes:
+        for value, is_first in _additions(node, paths):
+            folder = posixpath.normpath(paths.value_of(value).replace("\\", "/"))
+            found.insert(0 if is_first else len(found), Added(folder, is_first, node.lineno))
     return found
 
 

@@ -1,31 +1,29 @@
 """Questions about the expressions in all the code that may run: what they name, and which text they give."""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
-from jodpy.link.carry.operations import FUNCTIONS, METHODS, NO_WRITERS, PLAIN_DECORATORS
+from jodpy.effects.written import calls_written_in, class_members
+from jodpy.link.carry.operations import PLAIN_DECORATORS
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.program import Program
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.program.reflective import DATACLASS_MARKS
+from jodpy.program.reflective import DATACLASS_MARKS, listed_prefix
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import Def, FunctionNode
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import LOCAL, STORE, WEAK
 from jodpy.source.strings import UNKNOWN, templates
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-SCOPE = Function | ast.Lambda | ast.ClassDef
+SCOPE = FunctionNode | ast.ClassDef
 
 MARK = "\1"  # stands for one expression in a longer text
 COMPUTED = "\2"  # stands for text that the code does not spell
 _MOST_STEPS, _MOST_TEXTS = 5, 64  # in working out what a name holds
-_WRITING = ("write", "either", "copy", "mkdir")
-_WRITING_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
 _CONSTANTS = {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/", "os.path.sep": "/", "os.curdir": "."}
 
 
@@ -64,13 +62,18 @@ class Site(NamedTuple):
         return not is_load and not isinstance(self.parent.node, ast.AugAssign)
 
     @property
+    def is_on_instance(self) -> bool:
+        """Whether it is an attribute of `self`."""
+        return isinstance(self.node, ast.Attribute) and self.statement.syntax.is_instance(self.node.value)
+
+    @property
     def is_in_annotation(self) -> bool:
         around = [self.node, *self.statement.syntax.ancestors(self.node)]
         return any(getattr(node, field, None) in around for node in around for field in ("annotation", "returns"))
 
     @property
     def first_parameter(self) -> str:
-        assert isinstance(self.node, Function)
+        assert isinstance(self.node, Def)
         return next((parameter.arg for parameter in (*self.node.args.posonlyargs, *self.node.args.args)), "")
 
     @property
@@ -87,13 +90,13 @@ class Site(NamedTuple):
     @property
     def only_binding(self) -> "Site | None":
         """The parameter or target that gives this local name its value, if no other could."""
-        name, scope = getattr(self.node, "id", None), self.enclosing(Function) or self.statement.syntax.root
+        name, scope = getattr(self.node, "id", None), self.enclosing(Def) or self.statement.syntax.root
         found = [self.at(node) for node in ast.walk(scope) if name and name in _names_bound(node)]
-        if len(found) != 1 or found[0].enclosing(SCOPE) is not self.enclosing(Function):
+        if len(found) != 1 or found[0].enclosing(SCOPE) is not self.enclosing(Def):
             return None
         if isinstance(found[0].parent.node, ast.comprehension):
             return found[0] if found[0].parent.parent.node in self.statement.syntax.ancestors(self.node) else None
-        return found[0] if self.enclosing(Function) else None
+        return found[0] if self.enclosing(Def) else None
 
     def runs_before(self, target: "Site") -> bool:
         """Whether this read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
@@ -115,6 +118,7 @@ class Code:
         self.resolver, self.statements, self.roots = resolver, statements, roots
         self.program = Program(resolver)
         self._reads: dict[Symbol, list[Site]] = {}
+        self._attributes: dict[str, list[Site]] = {}
 
     # ---- names ----
 
@@ -143,7 +147,7 @@ class Code:
 
     def global_bound(self, site: Site) -> Symbol | None:
         """The global that a target or a definition binds."""
-        if not isinstance(site.node, Function | ast.ClassDef):
+        if not isinstance(site.node, Def | ast.ClassDef):
             return use.symbol if (use := self.use_of(site)) else None
         return None if site.enclosing(SCOPE) else self.resolver.symbol(site.statement.unit, site.node.name)
 
@@ -196,11 +200,18 @@ class Code:
             yield from (Site(statement, node) for node in statement.syntax.parents if isinstance(node, kind))
 
     def attributes(self, name: str) -> list[Site]:
-        return [site for site in self.sites(ast.Attribute, name) if getattr(site.node, "attr", "") == name]
+        if name not in self._attributes:
+            sites = self.sites(ast.Attribute, name)
+            self._attributes[name] = [site for site in sites if getattr(site.node, "attr", "") == name]
+        return self._attributes[name]
 
     def defines_method(self, name: str) -> bool:
-        names = (getattr(site.node, "name", "") for site in self.sites(Function, name))
-        return name in self._assigned_attributes or name in names
+        return name in self._assigned_attributes or name in self._function_names
+
+    @cached_property
+    def _function_names(self) -> set[str]:
+        nodes = (node for statement in self.statements for node in statement.syntax.nodes(ast.stmt))
+        return {node.name for node in nodes if isinstance(node, Def)}
 
     # ---- functions and classes ----
 
@@ -219,7 +230,7 @@ class Code:
 
     def class_of(self, site: Site) -> Site | None:
         """The plain class of `self`, or of what a call of that class gives."""
-        home, method = None, site.at(site.enclosing(Function))
+        home, method = None, site.at(site.enclosing(Def))
         if isinstance(site.node, ast.Call):
             home = self._definition(site.at(site.node.func))
         elif isinstance(site.node, ast.Name) and method.node and site.node.id == method.first_parameter:
@@ -237,7 +248,7 @@ class Code:
             found, skipped = (method if self.is_plain_class(found) else None), 1
         if not found or not self.decorators(found) <= PLAIN_DECORATORS:
             return None
-        if isinstance(found.node, Function):
+        if isinstance(found.node, Def):
             listed = found.node.args
             names = [parameter.arg for parameter in (*listed.posonlyargs, *listed.args)][skipped:]
             keywords = [parameter.arg for parameter in (*listed.args, *listed.kwonlyargs)]
@@ -254,7 +265,7 @@ class Code:
 
     def _definition(self, site: Site) -> Site | None:
         binder = self.only_binder(site)
-        return whole(binder) if binder and isinstance(binder.syntax.root, Function | ast.ClassDef) else None
+        return whole(binder) if binder and isinstance(binder.syntax.root, Def | ast.ClassDef) else None
 
     # ---- text ----
 
@@ -327,21 +338,14 @@ class Code:
 
     @cached_property
     def may_write(self) -> bool:
-        """False only for code that uses nothing but what is listed as writing no file."""
-        uses = (use for statement in self.statements for use in self.resolver.uses(statement))
-        names = set(filter(None, map(self.resolver.outside_name, uses)))
-        return (
-            any(
-                FUNCTIONS.get(name) in _WRITING if name in FUNCTIONS else not name.startswith(NO_WRITERS)
-                for name in names
-            )
-            or any(self.attributes(name) for name, role in METHODS.items() if role in _WRITING)
-            or any(_WRITING_MODE.fullmatch(re.split("[:|]", text)[0]) for text in self._strings)
-        )
+        """Whether any call may write a file, other than the reflection that finds a package's own files."""
+        calls = (call for statement in self.statements for call in calls_written_in(self.resolver, statement))
+        writers = {call.name for call in calls if call.may_write} - class_members(self.statements)
+        return any(not listed_prefix(name)[0] for name in writers)
 
 
 def _method(home: Site, name: str) -> Site | None:
-    found = [node for node in getattr(home.node, "body", ()) if isinstance(node, Function) and node.name == name]
+    found = [node for node in getattr(home.node, "body", ()) if isinstance(node, Def) and node.name == name]
     return home.at(found[0]) if len(found) == 1 else None
 
 

@@ -12,17 +12,17 @@ from enum import Enum
 from typing import NamedTuple
 
 from jodpy.errors import Refusal, first_few
+from jodpy.link.bailouts import Bailout
 from jodpy.link.carry import beside
 from jodpy.link.carry.asking import Question, refusals_for
 from jodpy.link.carry.code import Code
-from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import OPEN_ENDED, READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import File, Root, may_overlap, paperwork_around
+from jodpy.link.carry.roots import File, SourceRoot, may_overlap, paperwork_around
 from jodpy.link.carry.starts import traces_of
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.link.plan import Plan
@@ -54,16 +54,16 @@ class Data:
         self.plan, self.carried = plan, carried
         self.code = Code(carried.resolver, list(dict.fromkeys([*statements, *carried.statements])), roots)
         self.file_uses: list[FileUse] = []
-        self.files: dict[Root, dict[str, File]] = defaultdict(dict)  # what travels for a `__file__` or an option
-        self.sources_read: dict[tuple[Root, str], str] = {}  # the modules whose text is read, and where
-        self.sources_in_reach: dict[tuple[Root, str], str] = {}  # those that a name which could be any may lead to
-        self.climbs: dict[Root, int] = {}  # for a root that code may list or leave: how many folders above it matter
+        self.files: dict[SourceRoot, dict[str, File]] = defaultdict(dict)  # what travels for a `__file__` or an option
+        self.sources_read: dict[tuple[SourceRoot, str], str] = {}  # the modules whose text is read, and where
+        self.sources_in_reach: dict[tuple[SourceRoot, str], str] = {}  # those that a computed name may lead to
+        self.climbs: dict[SourceRoot, int] = {}  # if code may list or leave a root: how many folders above it matter
         self.folders_beside: dict[str, None] = {}  # the job writes into these, which exist beside its sources
         self.metadata: list[Carried] = []
         self.refusals: list[Refusal] = []
         self.notes: dict[str, None] = {}
-        self._included: dict[Root, set[str]] = defaultdict(set)  # the places of the files that `--include` names
-        self._outputs: list[tuple[Root, PathUse]] = []  # the paths beside the built file that the job may write
+        self._included: dict[SourceRoot, set[str]] = defaultdict(set)  # the places of the files that `--include` names
+        self._outputs: list[tuple[SourceRoot, PathUse]] = []  # the paths beside the built file that the job may write
         self._unlikely: dict[str, str] = {}  # what stays behind unasked, each with a place that could read it
 
     def decide(self, reflections: Sequence[Reflection]) -> None:
@@ -71,7 +71,7 @@ class Data:
         self._redirect_settings()
         for found in reflections:
             if found.kind is Kind.FILE and found.use and self.carried.is_installed(unit := found.use.symbol.unit):
-                self.carried.add(Doubt(f"{unit.name} uses `__file__`", found.place, [unit]), self.carried.resolver)
+                self.carried.add(Bailout(f"{unit.name} uses `__file__`", found.place, [unit]))
         traces = traces_of(self.code, self.carried, reflections)
         self._include(traces)
         unpacked = [trace for trace in traces if trace.found.kind is not Kind.FILE or not self._stays_out(trace)]
@@ -79,7 +79,8 @@ class Data:
             for use in trace.uses:
                 self._take(trace, use)
         questions = [question for trace in unpacked if (question := self._unpack(trace))]
-        self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried)
+        if not self.plan.in_place:
+            self.refusals += refusals_for(questions, self.carried)
         self._note_unlikely()
 
     def _include(self, traces: Sequence[Trace]) -> None:
@@ -95,7 +96,7 @@ class Data:
             for root, file in views.items():
                 self._included[root].add(file.place)
 
-    def _add(self, root: Root, files: Iterable[File]) -> None:
+    def _add(self, root: SourceRoot, files: Iterable[File]) -> None:
         self.files[root].update({file.place: file for file in files})
 
     def _mean(self, trace: Trace, meaning: Meaning, form: str = "") -> None:
@@ -153,7 +154,7 @@ class Data:
             self.folders_beside |= dict.fromkeys(beside.folders_to_make(trace))
         if trace.found.what == "sys.path[0]" and trace.form != "{}":  # there the unpacked files come first
             unit = trace.found.statement.unit
-            self.carried.add(Doubt(f"{unit.name} uses `sys.path[0]`", trace.found.place, [unit]), self.carried.resolver)
+            self.carried.add(Bailout(f"{unit.name} uses `sys.path[0]`", trace.found.place, [unit]))
 
     def _note_files_to_copy(self, trace: Trace) -> None:
         """What a module reads beside the script does not travel for it, whatever `--include` says."""
@@ -166,7 +167,7 @@ class Data:
 
     # ---- which files travel ----
 
-    def without_credentials(self, root: Root, files: Sequence[File]) -> list[File]:
+    def without_credentials(self, root: SourceRoot, files: Sequence[File]) -> list[File]:
         """Data that no code is seen to read must not stop the build."""
         from jodpy.source.secrets import secrets_in_file
 
@@ -205,7 +206,7 @@ class Data:
         units, source = self.carried.units_of(named), trace.found.statement.unit
         self.carried.is_shared |= use.mode is Mode.ESCAPE
         reason = f"a path in {trace.unit.name} may lead to its source files"
-        self.carried.add(Doubt(reason, use.place, units or [trace.unit], source, bool(units)), self.carried.resolver)
+        self.carried.add(Bailout(reason, use.place, units or [trace.unit], source, bool(units)))
 
     def _loose_files(self, trace: Trace, use: PathUse) -> list[File]:
         """Outside the package, what is known to belong to the job: a stored module, templates and the group's texts."""

@@ -33,7 +33,8 @@ def _replace_noun(unit: Unit, name: str, symbol: Symbol, texts: dict[Statement, 
         return [Refusal(cause, f"Assign a literal, or use `--define {name}=VALUE`.", unit.sites[name][0][0].place())]
     assignment = sources[0].code.strip()
     for statement in unit.changers.get(name, ()):
-        texts |= {statement: "pass"} if set(statement.part.changes) == {name} and not statement.part.binds else {}
+        if set(statement.part.changes) == {name} and not statement.part.binds:
+            texts[statement] = "pass"
     for statement, _ in unit.sites[name]:
         is_alone = set(statement.part.binds) == {name} and not statement.part.imports
         texts[statement] = assignment if is_alone else f"{texts.get(statement, statement.code)}\n{assignment}"

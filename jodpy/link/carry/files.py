@@ -14,7 +14,7 @@ from jodpy.link.carry.edits import edits_of
 from jodpy.link.carry.including import is_named
 from jodpy.link.carry.model import DATA_FOLDER, FOLDER, SCRIPT_VARIABLE, Carried, with_mode
 from jodpy.link.carry.packages import CarriedSet
-from jodpy.link.carry.roots import File, Root
+from jodpy.link.carry.roots import File, SourceRoot
 from jodpy.link.freshness import Held
 from jodpy.program.graph import Unit
 from jodpy.program.loader import Package
@@ -92,15 +92,15 @@ class Files:
     # ---- code ----
 
     def _distributions(self) -> Iterator[Carried]:
-        for (root, _), (distribution, doubt) in self.carried.distributions.items():
+        for (root, _), (distribution, bailout) in self.carried.distributions.items():
             files = list(filter(None, map(root.file, distribution.places)))
             modules = [unit.module for unit in self.carried.units_of(files) if unit.module]
             contents = {file.place: file.read() for file in files}
             contents |= {module.source.file: self._text(module, module.source.file) for module in modules}
-            yield Carried(distribution.name, contents, True, doubt.reason, doubt.place, modules)
+            yield Carried(distribution.name, contents, True, bailout.reason, bailout.place, modules)
 
     def _package(self, package: Package) -> Carried:
-        top, doubt = self.loader.named(package), self.carried.packages[package]
+        top, bailout = self.loader.named(package), self.carried.packages[package]
         assert top
         units = [unit for unit in self.loader.modules_in(top) if not self.carried.is_installed(unit)]
         modules = [unit.module for unit in units if unit.module]
@@ -115,7 +115,7 @@ class Files:
             for module in filter(None, (unit.module for unit in self.loader.modules_in(sibling))):
                 place = module.source.file.split("/", sibling.name.count("."))[-1]
                 files[place] = self._text(module, place)
-        return Carried(package.name, files, False, doubt.reason, doubt.place, modules)
+        return Carried(package.name, files, False, bailout.reason, bailout.place, modules)
 
     def _places(self, package: Package, name: str, module: Module) -> list[str]:
         """Where a module's file goes. If the linker imports it by a name that differs, a copy goes there too."""
@@ -211,7 +211,7 @@ class Files:
     def _unpacked(self, module: Module) -> str:
         return posixpath.normpath(self._above(self.carried.roots.of(module)) + module.source.file)
 
-    def _above(self, root: Root) -> str:
+    def _above(self, root: SourceRoot) -> str:
         """The folder of an import root, if it needs one of its own: for a listing, or for the data above it."""
         climbs = (place.count("../") for place in self.data.files[root])
         levels = max([self.data.climbs.get(root, 0), *climbs])
@@ -219,7 +219,7 @@ class Files:
         return "/".join([DATA_FOLDER, *folders, ""]) if folders or root in self.data.climbs else ""
 
     def _data(self) -> Iterator[Carried]:
-        homes: dict[Root, list[File]] = {root: [] for root in self.data.files}
+        homes: dict[SourceRoot, list[File]] = {root: [] for root in self.data.files}
         for module in (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED):
             home = File(f"{posixpath.dirname(module.source.file) or '.'}/", None)
             homes.setdefault(self.carried.roots.of(module), []).append(home)

@@ -7,14 +7,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from jodpy.errors import UsageError
-from jodpy.link.carry.roots import File, Root
+from jodpy.link.carry.roots import File, SourceRoot
 from jodpy.link.plan import Plan
 
 
-def included_files(plan: Plan, roots: Sequence[Root]) -> list[dict[Root, File]]:
+def included_files(plan: Plan, roots: Sequence[SourceRoot]) -> list[dict[SourceRoot, File]]:
     """Each file, as it is seen from each import root. The nearest root comes first."""
-    included: list[dict[Root, File]] = []
-    placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
+    included: list[dict[SourceRoot, File]] = []
+    placed = [root for root in roots if root.folder] or [SourceRoot(None, Path.cwd())]
     for pattern in plan.recipe.include:
         paths = dict.fromkeys([*_on_disk(plan, pattern), *_on_disk(plan, f"{pattern}/**")])
         views = ([(root, root.at(path)) for root in placed] for path in paths)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from jodpy.link.carry.doubts import Doubt
+from jodpy.link.bailouts import Bailout
 from jodpy.link.carry.model import Carried
 from jodpy.link.carry.packages import CarriedSet, Reach
 from jodpy.link.forms.installed import Installed
@@ -26,9 +26,9 @@ def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list
     for project, unit in {pair[0].key: pair for pair in (*eggs, *installed)}.values():
         if project.plugin_groups or any(names.matches(project.key) for names in carried.metadata_read):
             for dotted in project.plugin_modules:
-                doubt = Doubt(f"{project.name} names {dotted} as an entry point", "", [])
+                bailout = Bailout(f"{project.name} names {dotted} as an entry point", "", [])
                 for plug_in in (carried.loader.find_stored(unit, dotted) or [])[-1:]:
-                    carried.carry(plug_in, doubt, Reach.NAMED | Reach.REQUIRED)
+                    carried.carry(plug_in, bailout, Reach.NAMED | Reach.REQUIRED)
             texts = {name: project.text(name) for name in _FILES}
             files = {f"{project.info.name}/{name}": text.encode() for name, text in texts.items() if text}
             found.append(Carried(project.info.name, files, True, "its metadata may be read"))

@@ -1,26 +1,22 @@
 """Finds the imports, by a computed name or in a child process, that would miss a module in the built file."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from jodpy.errors import Refusal, first_few
-from jodpy.link.carry.doubts import is_waived
+from jodpy.link.bailouts import is_waived
+from jodpy.link.bailouts.commands import isolating_option, may_start_program
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.store.walking import is_ignored
 
-_STARTS_A_PROGRAM = ("sys.executable", "subprocess.", "asyncio.create_subprocess_", "os.system", "os.popen")
-_ISOLATING = re.compile(r"-[BOPSbdqsuv]*[IE][BEIOPSbcdmqsuv]*")
-
 
 def isolated_children(carried: CarriedSet) -> Iterator[Refusal]:
-    """Such a Python ignores `PYTHONPATH`."""
     statements = [statement for statement in carried.statements if carried.is_shared and not is_waived(statement)]
-    names = (carried.resolver.outside_name(use) for statement in statements for use in carried.resolver.uses(statement))
-    for statement in statements if any(name.startswith(_STARTS_A_PROGRAM) for name in names) else ():
-        words = (word for _, text in statement.syntax.strings() for word in text.split())
-        if option := next(filter(_ISOLATING.fullmatch, words), None):
+    if not any(may_start_program(carried.resolver, statement) for statement in statements):
+        return
+    for statement in statements:
+        if option := isolating_option(statement):
             cause = f"a Python that is started with `{option}` would not find the code in the script"
             waiver = f"If that needs none of your modules, say so with `--declare '{statement.place()} uses'`."
             yield statement.refusal(cause, f"Leave that option out. {waiver}")

@@ -98,13 +98,6 @@ LIBRARY_METHODS = _table(
     write="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
         sink_csv sink_parquet savefig""",
 )
-# These modules write no file, except by the functions and methods above.
-NO_WRITERS = tuple(
-    f"{module}."
-    for module in """abc ast base64 builtins collections configparser contextlib copy csv dataclasses datetime decimal
-    enum functools gettext hashlib importlib inspect itertools json math operator os.environ os.path pathlib pkgutil re
-    string struct sys textwrap time tomllib types typing __future__""".split()
-)
 # What these decorate is called with the same arguments, and its result is handed back.
 PLAIN_DECORATORS = frozenset(
     """functools.cache functools.lru_cache functools.cached_property builtins.property builtins.classmethod

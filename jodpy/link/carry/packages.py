@@ -1,4 +1,4 @@
-"""Works out which packages are carried: those in doubt, and whatever their code may import."""
+"""Works out which packages are carried: those that a bailout names, and whatever their code may import."""
 
 import re
 from collections.abc import Iterable
@@ -6,10 +6,10 @@ from enum import Flag, auto
 from pathlib import PurePosixPath
 
 from jodpy.errors import Refusal
-from jodpy.link.carry import doubts
-from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
+from jodpy.link.bailouts import Bailout
+from jodpy.link.bailouts.reflection import bailouts_in_carried, reflections_to_weigh
 from jodpy.link.carry.model import OutsideImport
-from jodpy.link.carry.roots import File, Root, Roots
+from jodpy.link.carry.roots import File, SourceRoot, SourceRoots
 from jodpy.link.forms.requirements import normalized, plugin_groups
 from jodpy.link.select.completeness import how_to_store, left_out_import, refusal_of_magic, unresolved_import
 from jodpy.program import stdlib
@@ -40,18 +40,18 @@ class Reach(Flag):
 class CarriedSet:
     """The packages that are carried so far. `resolver` treats none as carried, so that it can read their code."""
 
-    def __init__(self, resolver: Resolver, roots: Roots) -> None:
+    def __init__(self, resolver: Resolver, roots: SourceRoots) -> None:
         self.resolver, self.loader, self.roots = resolver, resolver.loader, roots
-        self.packages: dict[Package, Doubt] = {}  # each with the first reason for it
+        self.packages: dict[Package, Bailout] = {}  # each with the first reason for it
         self.import_names: dict[Package, dict[str, None]] = {}  # the names under which each is imported
         self.siblings: dict[Unit, None] = {}  # the modules of packages that are imported by their last name too
-        self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
+        self.distributions: dict[tuple[SourceRoot, str], tuple[Distribution, Bailout]] = {}
         self.with_data: set[Package] = set()  # code may read any of their files
         self._may_read_any = False  # some code finds modules or frames in a way that no path is traced from
         self.computed_import = ""  # the first place that imports by a name that could be anything
         self.passed_over: dict[Unit, None] = {}  # the tests and `setup.py`, which such an import could mean too
         self.is_shared = False  # another program may import the carried code
-        self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
+        self.inspection: Bailout | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
         self.statements: list[Statement] = []  # the user's carried code that may run
         self.reflections: list[Reflection] = []  # in those statements
@@ -63,7 +63,7 @@ class CarriedSet:
         self._waiting: list[Package] = []
         self._reached: dict[Unit, Reach] = {}  # the modules that may run
         self._unread: list[Unit] = []
-        self._doubts: dict[Statement, list[Doubt]] = {}  # of each statement that was examined
+        self._bailouts: dict[Statement, list[Bailout]] = {}  # of each statement that was examined
         self._guessing: set[Package] = set()  # the code that imports by a name that could be anything
 
     def is_installed(self, unit: Unit) -> bool:
@@ -71,7 +71,7 @@ class CarriedSet:
 
     def is_own(self, unit: Unit) -> bool:
         """Whether it is the user's, and has a file that could be carried."""
-        return can_carry(unit) and not is_shipped(unit) and not self.is_installed(unit)
+        return unit.has_file and not unit.is_shipped and not self.is_installed(unit)
 
     def holds(self, unit: Unit) -> bool:
         return any(self.loader.package_of(above) in self.packages for above in (*self.loader.packages_of(unit), unit))
@@ -110,52 +110,60 @@ class CarriedSet:
         is_body = statement.part.declared("body") is not None and not unit.is_script
         return key_of(statement) in self.left_out or (is_body and not is_entry)
 
-    # ---- doubts ----
+    # ---- bailouts ----
 
-    def add(self, doubt: Doubt, finder: Resolver) -> None:
-        """Carry what a doubt calls for. Its units are those of `finder`."""
-        source, units = doubt.source, list(doubt.units)
+    def add(self, bailout: Bailout, finder: Resolver | None = None) -> None:
+        """Carry what a bailout calls for. Give `finder` if its units are those of a later attempt."""
+        source, units = bailout.source, list(bailout.units)
         reach = self._reached.get(source, Reach.SURE) if source else Reach.SURE
-        if source and self.is_installed(source):
-            # To the rest of the script it is then a library like any other, with all its files.
-            is_idle = not (units or doubt.distributions.globs or doubt.imports)
-            units += [] if is_idle else [source]
-        elif source:
-            self._may_read_any |= doubt.sees_others or doubt.imports_anything or doubt.is_import
-            self.is_shared |= doubt.imports_anything or (doubt.is_import and doubt.reads_data)
-            self.inspection = self.inspection or (doubt if doubt.sees_others else None)
-            for dotted in (dotted for dotted in doubt.imports if not stdlib.is_standard(dotted)):
-                self._add_outside_import(dotted, source, reach)
-            if doubt.imports_anything and source.module:
-                self._add_neighbours(self.loader.unit(source.module), doubt)
-        reach &= Reach.NAMED | Reach.REQUIRED if doubt.is_import else Reach.NAMED
-        for unit in filter(can_carry, units):
+        if source and not self.is_installed(source):
+            self._note_own_source(source, bailout, reach)
+        elif source and (units or bailout.distributions.globs or bailout.imports):
+            units.append(source)  # to the rest of the script it is then a library like any other, with all its files
+        reach &= Reach.NAMED | Reach.REQUIRED if bailout.is_import else Reach.NAMED
+        for unit in (unit for unit in units if unit.has_file):
             # A name that is known in part, such as f"formats.{kind}", needs the imports of no test that it matches.
-            is_unlikely = doubt.is_import and units[1:] and _is_test(unit.module)
-            self.carry(self.twin(unit, finder), doubt, Reach(0) if is_unlikely else reach)
-            for named in (*finder.loader.packages_of(unit), unit) if doubt.is_import or doubt.reads_data else ():
-                if source and named in finder.loader.short_names:  # as a module in a folder on `sys.path` has
-                    self.note_import(source, [named], finder)
-            self.with_data.update([finder.loader.package_of(unit)] if doubt.reads_data else [])
-        if source and source.module and doubt.distributions.globs:
-            self._add_metadata(source.module, doubt)
+            is_unlikely = bailout.is_import and units[1:] and _is_test(unit.module)
+            self._add_unit(unit, finder or self.resolver, bailout, Reach(0) if is_unlikely else reach)
+        if source and source.module and bailout.distributions.globs:
+            self._add_metadata(source.module, bailout)
+
+    def _note_own_source(self, source: Unit, bailout: Bailout, reach: Reach) -> None:
+        """Allow for what the user's code may do to modules other than the bailout's units."""
+        self._may_read_any |= bailout.sees_others or bailout.imports_anything or bailout.is_import
+        self.is_shared |= bailout.imports_anything or (bailout.is_import and bailout.reads_data)
+        if bailout.sees_others and not self.inspection:
+            self.inspection = bailout
+        for dotted in (dotted for dotted in bailout.imports if not stdlib.is_standard(dotted)):
+            self._add_outside_import(dotted, source, reach)
+        if bailout.imports_anything and source.module:
+            self._add_neighbours(self.loader.unit(source.module), bailout)
+
+    def _add_unit(self, unit: Unit, finder: Resolver, bailout: Bailout, reach: Reach) -> None:
+        self.carry(self.twin(unit, finder), bailout, reach)
+        if bailout.reads_data:
+            self.with_data.add(finder.loader.package_of(unit))
+        if bailout.source and (bailout.is_import or bailout.reads_data):
+            for named in (*finder.loader.packages_of(unit), unit):
+                if named in finder.loader.short_names:  # as a module in a folder on `sys.path` has
+                    self.note_import(bailout.source, [named], finder)
 
     def twin(self, unit: Unit, finder: Resolver) -> Unit:
         """The unit of `self.resolver` that stands for one of `finder`."""
-        if unit.module and (unit.is_entry or not can_carry(unit)):
+        if unit.module and (unit.is_entry or not unit.has_file):
             return self.loader.unit(unit.module)
         return self.loader.named(finder.loader.package_of(unit)._replace(name=unit.name)) or unit
 
-    def carry_all(self, unit: Unit, doubt: Doubt) -> None:
+    def carry_all(self, unit: Unit, bailout: Bailout) -> None:
         """Carry a package of which any module may run, and any file may be read."""
-        self.carry(unit, doubt)
+        self.carry(unit, bailout)
         self.with_data.add(self.loader.package_of(unit))
         for below in filter(_may_be_imported, self.loader.modules_in(unit)):
-            self.carry(below, doubt, Reach.NAMED)
+            self.carry(below, bailout, Reach.NAMED)
 
-    def carry(self, unit: Unit, doubt: Doubt, reach: Reach = Reach.SURE) -> None:
+    def carry(self, unit: Unit, bailout: Bailout, reach: Reach = Reach.SURE) -> None:
         """Carry the package of a module that the script may run."""
-        self._add_package(self.loader.package_of(unit), doubt)
+        self._add_package(self.loader.package_of(unit), bailout)
         for reached in (*self.loader.packages_of(unit), unit):
             before = self._reached.get(reached)
             if reached.module and (before is None or reach not in before):
@@ -175,9 +183,9 @@ class CarriedSet:
         shortest = {package: min(names, key=len) for package, names in self.import_names.items()}
         return {package: name for package, name in shortest.items() if name != package.name}
 
-    def _add_package(self, package: Package, doubt: Doubt) -> None:
+    def _add_package(self, package: Package, bailout: Bailout) -> None:
         if package not in self.packages:
-            self.packages[package] = doubt
+            self.packages[package] = bailout
             self._waiting.append(package)
 
     def _add_outside_import(self, dotted: str, unit: Unit, reach: Reach, is_guarded: bool = False) -> None:
@@ -185,13 +193,13 @@ class CarriedSet:
         found = OutsideImport(dotted, unit.module, Reach.REQUIRED not in reach, is_guarded, Reach.AT_START not in reach)
         self.outside_imports[found] = None
 
-    def _add_neighbours(self, source: Unit, doubt: Doubt) -> None:
+    def _add_neighbours(self, source: Unit, bailout: Bailout) -> None:
         """An import of a name that could be anything may run any of the user's modules that it could find."""
         home = self.loader.package_of(source)
         if not self.is_own(source) or self.is_guessed(source) or home in self._guessing:
             return
         self._guessing.add(home)
-        self.computed_import = self.computed_import or doubt.place
+        self.computed_import = self.computed_import or bailout.place
         modules = [unit.module for unit in (source, *self.loader.loaded) if unit.module and self.is_own(unit)]
         files = (file for root in dict.fromkeys(map(self.roots.of, modules)) for file in root.stored())
         units = [unit for unit in self.units_of(files) if self.is_own(unit)]
@@ -200,36 +208,37 @@ class CarriedSet:
         self.passed_over |= dict.fromkeys(unit for unit in units if not _may_be_imported(unit))
         units = [unit for unit in units if _may_be_imported(unit) or (runs_tests and _is_test(unit.module))]
         for unit in units:
-            is_needed = doubt.reads_data or self.loader.package_of(unit) == home
-            self.carry(unit, doubt, Reach.REQUIRED if is_needed and not _is_test(unit.module) else Reach(0))
-            self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
+            is_needed = bailout.reads_data or self.loader.package_of(unit) == home
+            self.carry(unit, bailout, Reach.REQUIRED if is_needed and not _is_test(unit.module) else Reach(0))
+            if bailout.reads_data:
+                self.with_data.add(self.loader.package_of(unit))
         if any(self.loader.package_of(unit) != home for unit in units):
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
-            self.notes[f"{doubt.place} may import any module; {advice}"] = None
+            self.notes[f"{bailout.place} may import any module; {advice}"] = None
 
-    def _add_metadata(self, module: Module, doubt: Doubt) -> None:
+    def _add_metadata(self, module: Module, bailout: Bailout) -> None:
         root = self.roots.of(module)
-        wanted = Pattern(tuple(re.sub(r"[-_.]+", "-", glob).lower() for glob in doubt.distributions.globs))
+        wanted = Pattern(tuple(re.sub(r"[-_.]+", "-", glob).lower() for glob in bailout.distributions.globs))
         self.metadata_read.append(wanted)
         only_plug_ins = wanted.is_any and self.roots.distribution_of(module)  # a library asks for no others
         for distribution in root.distributions:
             is_named = wanted.matches(normalized(distribution.name))
             if is_named and (not only_plug_ins or _extended_packages(root, distribution)):
-                self._add_distribution(root, distribution, doubt._replace(reason="its metadata may be read"))
+                self._add_distribution(root, distribution, bailout._replace(reason="its metadata may be read"))
 
-    def _add_distribution(self, root: Root, distribution: Distribution, doubt: Doubt) -> None:
+    def _add_distribution(self, root: SourceRoot, distribution: Distribution, bailout: Bailout) -> None:
         if (root, distribution.info) in self.distributions:
             return
-        self.distributions[root, distribution.info] = distribution, doubt
+        self.distributions[root, distribution.info] = distribution, bailout
         for unit in self.units_of(filter(None, map(root.file, distribution.places))):
-            self._add_package(self.loader.package_of(unit), doubt)
+            self._add_package(self.loader.package_of(unit), bailout)
         tops = {place.partition("/")[0].removesuffix(".py") for place in distribution.places}
         required = {normalized(line) for line in distribution.requires if "extra" not in line.partition(";")[2]}
         for other in root.distributions:
             if normalized(other.name) in required:
-                self._add_distribution(root, other, Doubt(f"{distribution.name} requires it", "", []))
+                self._add_distribution(root, other, Bailout(f"{distribution.name} requires it", "", []))
             elif tops & _extended_packages(root, other):
-                self._add_distribution(root, other, Doubt(f"it is a plug-in of {distribution.name}", "", []))
+                self._add_distribution(root, other, Bailout(f"it is a plug-in of {distribution.name}", "", []))
 
     # ---- what carried code may import ----
 
@@ -261,8 +270,8 @@ class CarriedSet:
         for statement in unit.statements:
             for found in statement.imports:
                 if not found.flags & WEAK and (units := self._imported(unit, found)):
-                    doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
-                    self._add_package(self.loader.package_of(units[-1]), doubt)
+                    bailout = Bailout(f"{unit.name} imports it", statement.place(found.start), [], unit)
+                    self._add_package(self.loader.package_of(units[-1]), bailout)
 
     def _imported(self, unit: Unit, found: Import) -> list[Unit]:
         """The stored modules that an import may run."""
@@ -286,8 +295,9 @@ class CarriedSet:
             if not self.is_left_out(statement):
                 for found in statement.part.imports if is_installed else statement.imports:
                     self._follow(statement, found, is_installed)
-                for doubt in () if is_installed else self._doubts_in(statement):
-                    self.add(doubt, self.resolver)
+                if not is_installed:
+                    for bailout in self._bailouts_in(statement):
+                        self.add(bailout)
 
     def _syntax_error_behind(self, start: Unit) -> str:
         """In a module, or in one that it may import."""
@@ -298,7 +308,8 @@ class CarriedSet:
                 return unit.module.outline.error
             imports = (found for statement in unit.statements for found in statement.imports)
             for imported in (imported for found in imports for imported in self._imported(unit, found)):
-                pending += [] if imported in units or imported.began else [imported]
+                if not (imported in units or imported.began):
+                    pending.append(imported)
                 units[imported] = None
         return ""
 
@@ -311,22 +322,23 @@ class CarriedSet:
             reach &= Reach.NAMED
         refusals = []
         if units := self._imported(unit, found):
-            doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
+            bailout = Bailout(f"{unit.name} imports it", statement.place(found.start), [], unit)
             if reach is not Reach.SURE and _is_test(units[-1].module):  # as a benchmark inside the package does
                 reach = Reach(0)
             for imported in (imported for imported in units if imported.module or imported is units[-1]):
-                self.carry(imported, doubt, reach & Reach.NAMED if found.flags & GUARDED else reach)
+                self.carry(imported, bailout, reach & Reach.NAMED if found.flags & GUARDED else reach)
             self.imported.update(imported.module for imported in units)
             refusals = self._check_stored(statement, found, units)
         elif found.module == "__main__":
-            doubt = Doubt(f"{unit.name} imports `__main__`", statement.place(found.start), [], unit, sees_others=True)
-            self.add(doubt, self.resolver)
+            reason = f"{unit.name} imports `__main__`"
+            self.add(Bailout(reason, statement.place(found.start), [], unit, sees_others=True))
         elif not found.module.startswith(".") and not stdlib.is_standard(found.module):
             dotted = f"{found.module}.{found.name}".rstrip(".*")
             self._add_outside_import(dotted, unit, reach, bool(found.flags & GUARDED))
             is_fallback = found.flags & NESTED and not found.flags & LATE  # as for a package's module run as a script
             refusals = [] if is_installed or is_fallback else unresolved_import(self.loader, statement, found)
-        self.refusals += [] if self.is_guessed(unit) else left_out_import(self.loader, statement, found) or refusals
+        if not self.is_guessed(unit):
+            self.refusals += left_out_import(self.loader, statement, found) or refusals
 
     def _check_stored(self, statement: Statement, found: Import, units: list[Unit]) -> list[Refusal]:
         """Only stored modules travel, so one that is only on disk would be missed."""
@@ -338,14 +350,14 @@ class CarriedSet:
         causes = [f"{file.place} is imported, but is not stored" for file in files if not file.stored]
         return [statement.refusal(cause, how_to_store(statement), found.start) for cause in causes]
 
-    def _doubts_in(self, statement: Statement) -> list[Doubt]:
-        if statement not in self._doubts:
+    def _bailouts_in(self, statement: Statement) -> list[Bailout]:
+        if statement not in self._bailouts:
             self.statements.append(statement)
             uses = self.resolver.uses(statement)
             self.refusals += [refusal_of_magic(use) for use in uses if use.symbol.name == "__ipython__"]
-            self.reflections += (reflections := doubts.reflections_to_weigh(self.resolver, statement))
-            self._doubts[statement] = list(doubts.doubts_in_carried(self.resolver, statement, reflections))
-        return self._doubts[statement]
+            self.reflections += (reflections := reflections_to_weigh(self.resolver, statement))
+            self._bailouts[statement] = list(bailouts_in_carried(self.resolver, statement, reflections))
+        return self._bailouts[statement]
 
 
 def key_of(statement: Statement) -> tuple[Module | None, int]:
@@ -367,7 +379,7 @@ def _may_be_imported(unit: Unit) -> bool:
     return file.endswith(".py") and file != "setup.py" and not is_for_tests
 
 
-def _extended_packages(root: Root, distribution: Distribution) -> set[str]:
+def _extended_packages(root: SourceRoot, distribution: Distribution) -> set[str]:
     """The first names of its groups of entry points: `markdown` for `markdown.extensions`."""
     file = root.file(f"{distribution.info}/entry_points.txt")
     return {group.partition(".")[0] for group in plugin_groups(file.read().decode(errors="replace") if file else "")}

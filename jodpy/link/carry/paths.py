@@ -15,10 +15,11 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from jodpy.link.carry import operations
-from jodpy.link.carry.code import COMPUTED, MARK, SCOPE, Code, Function, Site
+from jodpy.link.carry.code import COMPUTED, MARK, SCOPE, Code, Site
 from jodpy.link.carry.operations import READING, Mode
 from jodpy.link.carry.roots import ANY_TEXT
 from jodpy.program.graph import Statement, Symbol
+from jodpy.program.syntax import Def
 
 _MOST_VALUES = 40  # of one expression; a loop can make them without end
 _FOLDER = "\ue000"  # a character for private use stands for the name of the import root, and of each folder above
@@ -251,6 +252,8 @@ class _Tracer:
         if not role and method in operations.LIBRARY_METHODS and not self.code.defines_method(method):
             is_known = method != "read" or self.code.resolver.is_imported("configparser")
             role = operations.LIBRARY_METHODS[method] if is_known else ""
+            if role == "read" and method == "read" and value.key is not Key.STREAM:  # it gives the paths that it read
+                self._flow(site, Value(value.path, (Key.ITEM,)))
         if value.key is Key.STREAM and role in ("parse", "read", "collect", "pick"):
             tags = [*self.code.attributes("add_constructor"), *self.code.attributes("add_multi_constructor")]
             return not (tags or self.code.defines_method("from_yaml"))  # the code of a YAML tag gets the file's name
@@ -345,7 +348,7 @@ class _Tracer:
             case ast.arguments():
                 return self._enter(outer.parent, _parameter_with_default(outer.node, node), value)
             case ast.Return():
-                return self._return(site.at(site.enclosing(Function)), value)
+                return self._return(site.at(site.enclosing(Def)), value)
         return False
 
     def _assign(self, site: Site, value: Value) -> bool:
@@ -394,7 +397,7 @@ class _Tracer:
         if name.startswith("__") or not self.code.is_plain_class(scope):
             return False
         holder = value.inside(Member(name))
-        methods = (scope.at(node) for node in scope.node.body if isinstance(node, Function))
+        methods = (scope.at(node) for node in scope.node.body if isinstance(node, Def))
         is_followed = _all(self._enter(method, method.first_parameter, holder) for method in methods)
         return self._variable(scope, scope.node.name, holder) and is_followed
 

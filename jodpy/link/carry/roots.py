@@ -85,7 +85,7 @@ class File(NamedTuple):
         return [Held(stored.dictionary, stored.kind, stored.name, data)] if stored else []
 
 
-class Root:
+class SourceRoot:
     """An import root. A packed job's modules have none in the store, and a `folder` may be gone."""
 
     def __init__(self, store: ImportRoot | None, folder: Path | None = None) -> None:
@@ -132,7 +132,8 @@ class Root:
             folders[:] = sorted(name for name in folders if not (_NEVER_DATA.search(name) or is_skipped(here / name)))
             names = [name for name in names if not _NEVER_DATA.search(name) and os.path.isfile(here / name)]
             yield from (File((place / name).as_posix(), here / name) for name in names)
-            yield from [] if folders or names else [File(f"{place.as_posix()}/", here)]
+            if not (folders or names):
+                yield File(f"{place.as_posix()}/", here)
 
     def _as_known(self, file: File) -> File:
         """A path may leave the root and come back into it."""
@@ -184,17 +185,17 @@ class Root:
         return self.store.distributions if self.store else []
 
 
-class Roots:
+class SourceRoots:
     """The import roots of one build, each of which lists its files once."""
 
     def __init__(self) -> None:
-        self._roots: dict[object, Root] = {}
+        self._roots: dict[object, SourceRoot] = {}
 
-    def of(self, module: Module) -> Root:
+    def of(self, module: Module) -> SourceRoot:
         store = ImportRoot.of(module)
         key = store and (store.dictionary, store.label)
         if key not in self._roots:
-            self._roots[key] = Root(store)
+            self._roots[key] = SourceRoot(store)
         return self._roots[key]
 
     def distribution_of(self, module: Module | None) -> Distribution | None:

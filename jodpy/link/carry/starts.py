@@ -5,22 +5,24 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 
+from jodpy.link.bailouts import Bailout, is_waived
+from jodpy.link.bailouts.names import module_names_in
 from jodpy.link.carry.code import COMPUTED, Code, Site, whole
-from jodpy.link.carry.doubts import Doubt, can_carry, doubts_about_names, is_waived
 from jodpy.link.carry.operations import READING, WEB_ATTRIBUTES, WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import Key, PathUse, follow
-from jodpy.link.carry.roots import ANY_TEXT, Root, covers
+from jodpy.link.carry.roots import ANY_TEXT, SourceRoot, covers
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit
-from jodpy.program.patterns import WILDCARD
+from jodpy.program.patterns import WILDCARD, known_modules
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.reflective import IGNORES_MODULE_NAMES
 
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
 _GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
 _FOLDER_LISTS = ("__path__", "submodule_search_locations")
+_DESCRIBE_FRAMES = ("inspect", "traceback", "tracemalloc", "warnings")  # in records that have a `filename`
 _ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
 _GIVES_ITS_FOLDER = ("dirname", "parent", "parents", "with_name", "with_suffix")
 _FOLDER_OF = '__import__("os").path.dirname({})'
@@ -61,7 +63,7 @@ def _trace(
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
 
 
-def _is_searched(code: Code, carried: CarriedSet, root: Root, path: str) -> bool:
+def _is_searched(code: Code, carried: CarriedSet, root: SourceRoot, path: str) -> bool:
     """Whether a place on the import path may supply more than the stored modules that the linker finds by name."""
     imports_by_name = carried.computed_import or any(
         found.kind is Kind.IMPORT and not (found.modules.is_exact and found.units) for found in code.reflections
@@ -90,7 +92,7 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
         yield from _of_import_path(code, carried, found)
     elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
         unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
-        if unit.module and can_carry(unit) and not carried.is_installed(unit):
+        if unit.module and unit.has_file and not carried.is_installed(unit):
             reads = whole(found.statement).reads(name)
             starts = [read for read in reads if read.span[0] <= found.span[0] < read.span[1]]
             yield _trace(code, carried, found, unit, starts or reads)._replace(starts=starts or reads)
@@ -112,14 +114,16 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
 def _of_import_path(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
     """One of the folders in `sys.path` is the import root, whose place the unpacked files take."""
     unit = found.statement.unit
-    for site in _expression_of(found) if carried.is_own(unit) else ():
+    if not carried.is_own(unit):
+        return
+    for site in _expression_of(found):
         if getattr(getattr(site.parent.node, "func", None), "attr", "") == "join":  # as for a child's `PYTHONPATH`
             continue
         keys = (Key.RESULT, Key.ITEM) if getattr(site.node, "attr", "") == "copy" else (Key.ITEM,)
         uses = [use for use in follow(code, [site], ".", keys) if use.mode is not Mode.IMPORT]
         offers = [use._replace(mode=Mode.SEARCH) for use in uses if (use.path, use.mode) == (".", Mode.ESCAPE)]
         if unit.module and (made := [*offers, *(use for use in uses if use.path != ".")]):
-            carried.add(Doubt(f"{unit.name} may look for files in `sys.path`", found.place, [unit]), carried.resolver)
+            carried.add(Bailout(f"{unit.name} may look for files in `sys.path`", found.place, [unit]))
             root = carried.roots.of(unit.module)
             yield Trace(found._replace(kind=Kind.RESOURCES), found.span, unit, root, code, made, "")
 
@@ -139,12 +143,13 @@ def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Uni
     """The user's packages that reflection names. A folder of data alone is given by its path from a module's folder."""
     own, folders = found.statement.unit, [(unit, "") for unit in found.units]
     is_complete = found.units and found.modules.is_exact
-    for name in found.modules.globs if own.module and not is_complete else ():
-        known = name.partition(WILDCARD)[0].rpartition(".")[0] if WILDCARD in name else name
-        above = [unit for unit in (known and carried.loader.find_stored(own, known)) or () if unit.module]
-        up = "../" * own.module.source.file.count("/") if own.module and not above else ""
-        rest = "/".join(name.split(".")[len(above) :]).replace(WILDCARD, ANY_TEXT)
-        folders.append((above[-1] if above else own, up + rest))
+    if own.module and not is_complete:
+        for name in found.modules.globs:
+            known = known_modules(name)
+            above = [unit for unit in (known and carried.loader.find_stored(own, known)) or () if unit.module]
+            up = "../" * own.module.source.file.count("/") if not above else ""
+            rest = "/".join(name.split(".")[len(above) :]).replace(WILDCARD, ANY_TEXT)
+            folders.append((above[-1] if above else own, up + rest))
     yield from ((unit, below) for unit, below in folders if unit.module and carried.is_own(unit))
 
 
@@ -161,24 +166,27 @@ def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
                 for site in code.attributes(name):
                     found = Reflection(Kind.LOCATION, site.statement, site.span, name)
                     yield _trace(code, carried, found, unit, [site], below)._replace(form="")
-        if not applications and any(doubt.reads_data for doubt in doubts_about_names(resolver, statement)):
+        if not applications and any(bailout.reads_data for bailout in module_names_in(resolver, statement)):
             found = Reflection(Kind.RESOURCES, statement, whole(statement).span, "__name__")
             yield _searching(code, carried, found, unit, [("", Mode.SEARCH)])
 
 
 def _of_file_names(code: Code, carried: CarriedSet) -> Iterator[Trace]:
     """An unknown library may look beside its caller for a file that it is given by name."""
-    for statement in carried.statements if carried.may_read_any else ():
-        for node, text in statement.syntax.strings() if not is_waived(statement) else ():
-            string = Site(statement, node)
-            if text.strip("./") and not posixpath.isabs(text) and "*" not in text and _goes_to_library(code, string):
-                found = Reflection(Kind.RESOURCES, statement, string.span, repr(text))
-                trace = _searching(code, carried, found, statement.unit, [(text, Mode.READ)])
-                yield from [trace] if any(not file.is_code for file in trace.files_at(trace.uses[0].path)) else []
+    if not carried.may_read_any:
+        return
+    statements = (statement for statement in carried.statements if not is_waived(statement))
+    strings = ((Site(statement, node), text) for statement in statements for node, text in statement.syntax.strings())
+    for string, text in strings:
+        if text.strip("./") and not posixpath.isabs(text) and "*" not in text and _goes_to_library(code, string):
+            found = Reflection(Kind.RESOURCES, string.statement, string.span, repr(text))
+            trace = _searching(code, carried, found, string.statement.unit, [(text, Mode.READ)])
+            if any(not file.is_code for file in trace.files_at(trace.uses[0].path)):
+                yield trace
 
 
 def _goes_to_library(code: Code, argument: Site) -> bool:
-    """By a function of an unknown library or of `doctest`, or by an inherited method."""
+    """Whether it is given to a function of an unknown library or of `doctest`, or to an inherited method."""
     match (argument.parent.parent if isinstance(argument.parent.node, ast.keyword) else argument.parent).node:
         case ast.Call(func=ast.Attribute(value=ast.Name("self"), attr=method)):
             return not code.defines_method(method)
@@ -207,8 +215,9 @@ def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflec
     sites = [pair for statement in statements for pair in _file_expressions(code, statement)]
     if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
         sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
-    if any(found.kind is Kind.FRAME for found in reflections):
-        sites += ((site, "filename") for site in code.attributes("filename"))
+    if any(found.kind is Kind.FRAME and found.what.startswith(_DESCRIBE_FRAMES) for found in reflections):
+        others = (site for site in code.attributes("filename") if not site.is_on_instance)
+        sites += ((site, "filename") for site in others)
     # Code can get at a file's name in more ways than those, so all that it could read from there counts.
     frames = (found for found in reflections if found.kind in (Kind.FRAME, Kind.LOCATION) and found.what != "__path__")
     for found, unit in product(islice(frames, 1), carried.running):

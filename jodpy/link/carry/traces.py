@@ -8,7 +8,7 @@ from jodpy.errors import first_few
 from jodpy.link.carry.code import Code, Site
 from jodpy.link.carry.operations import OPEN_ENDED, READING, Mode
 from jodpy.link.carry.paths import PathUse, follow
-from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers
+from jodpy.link.carry.roots import ANY_TEXT, File, SourceRoot, covers
 from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind, Reflection
 
@@ -20,7 +20,7 @@ class Trace(NamedTuple):
     found: Reflection
     span: tuple[int, int]  # of the expression that gives the file
     unit: Unit  # whose file it is
-    root: Root
+    root: SourceRoot
     code: Code
     uses: Sequence[PathUse]
     form: str = "{}"  # makes the expression's value from the name of the file; empty if it cannot be replaced
@@ -83,7 +83,8 @@ class Trace(NamedTuple):
             found = self.folders_for(use)
         else:
             found = [folder for path in (start, posixpath.dirname(start)) if path for folder in self.root.folders(path)]
-            found += self.root.found_at(start) if "*" in use.path and not self.holds_code(start or ".") else []
+            if "*" in use.path and not self.holds_code(start or "."):
+                found += self.root.found_at(start)
         return {folder for file in found if not self.holds_code(folder := posixpath.dirname(file.place))}
 
     def answered_by(self, use: PathUse) -> str:

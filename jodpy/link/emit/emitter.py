@@ -89,7 +89,8 @@ class Emitter:
             if isinstance(step, Unit):
                 lines = exports.pop(step, [])
                 self._sure.update(line.partition(" ")[0] for line in lines)
-                yield from [Chunk("\n".join(lines), 2)] if lines else ()
+                if lines:
+                    yield Chunk("\n".join(lines), 2)
                 continue
             if not (chunk := self._statement(step, previous)):
                 continue

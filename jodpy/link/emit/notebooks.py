@@ -46,7 +46,8 @@ def completed(chunks: list[Chunk], opening: int) -> list[Chunk]:
         awaiting = {chunk.statement for chunk in cells if _awaits(chunk.text)}
         rest = [new for old in chunks[opening:] for new in (_in_loop(old) if old.statement in awaiting else [old])]
         helpers = [_DISPLAY] if any("display" in cell.text for cell in cells) and _lacks("display", rest) else []
-    helpers += [_LOOP] if awaiting else []
+    if awaiting:
+        helpers.append(_LOOP)
     spaced = [rest[0]._replace(gap=2), *rest[1:]] if helpers else rest
     return [*chunks[:opening], *(Chunk(text, 2) for text in helpers), *spaced]
 

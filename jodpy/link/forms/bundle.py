@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from jodpy.errors import Refusal, first_few, first_lines
 from jodpy.link.carry.including import is_named
 from jodpy.link.carry.model import OutsideImport, with_mode
-from jodpy.link.carry.roots import File, Root
+from jodpy.link.carry.roots import File, SourceRoot
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
@@ -131,7 +131,8 @@ class Bundle:
         if installed not in self.taken:
             is_users = installed.is_editable and installed.key != "jodpy"
             self.taken[installed] = self._read(installed.files, is_users)
-            self._faults += self._data_left_by(installed) if is_users else []
+            if is_users:
+                self._faults += self._data_left_by(installed)
             self._check(installed)
         asked = self._applying(self.needs.chosen.get(installed.key) or self.needs.declared(installed.key)[0])
         for extra in ("", *extras, *(extra for line in asked for extra in sorted(line.extras))):
@@ -148,7 +149,8 @@ class Bundle:
         has_paths = any(b"__file__" in data for place, data in self.taken[installed].items() if place.endswith(".py"))
         if not has_paths or installed.key in map(normalized, self.needs.recipe.require):
             return []
-        roots = (Root(None, folder) for folder in dict.fromkeys(path.parent for path in installed.sources.values()))
+        folders = dict.fromkeys(path.parent for path in installed.sources.values())
+        roots = (SourceRoot(None, folder) for folder in folders)
         held = set(installed.files.values())
         data = (file for root in roots for file in root.project_files if not file.is_about_project())
         left = [shown(file.path) for file in data if file.path and file.path not in held]
@@ -226,7 +228,8 @@ class Bundle:
             if (other := self.environment.distributions.get(key)) and other not in self.taken:
                 tops = {re.split(r"[/.]", place)[0] for place in other.files if place.endswith((".py", ".so", ".pyd"))}
                 named = re.compile(rf"""(?:import |from |["'])(?:{"|".join(map(re.escape, tops))})\b""".encode())
-                yield from [other] if tops and any(map(named.search, code)) else ()
+                if tops and any(map(named.search, code)):
+                    yield other
 
     def _plugins(self) -> list[Installed]:
         """Those with entry points in a group that is named for, or by, code that is taken."""

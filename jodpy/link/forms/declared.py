@@ -47,7 +47,8 @@ class Declared:
     def add(self, lines: Iterable[str], direct: bool = True) -> None:
         for key, found in _by_name(map(Requirement, lines)).items():
             self.requirements.setdefault(key, found)
-            self.direct.update([key] if direct else [])
+            if direct:
+                self.direct.add(key)
 
     def add_settings(self, python: str, uv: Table) -> None:
         self.python = str(SpecifierSet(python)) and python
@@ -132,7 +133,8 @@ class Declared:
             pins.append(key + version + (f"; {marker}" if marker and not re.search("extra|group", marker) else ""))
             needs = (canonicalize_name(needed["name"]) for needed in package.get("dependencies", ()))
             self.locked_needs.setdefault(key, []).extend(needs)
-            self.sources |= {key: source} if source else {}
+            if source:
+                self.sources[key] = source
         self.pins |= _by_name(map(Requirement, pins))
         self._add_indexes(packages)
 

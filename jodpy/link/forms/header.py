@@ -71,7 +71,8 @@ def header_of(script: Script, needs: Requirements, folder: Path) -> Header:
     units = dict.fromkeys(statement.unit for statement in sorted(script.selection.uses, key=lambda kept: kept.time))
     notices = [*(unit.module.outline.notice for unit in units if unit.module), *map(_remarks, script.frames)]
     interface = [plan.wanted[name] for name in dict.fromkeys(plan.interface) if name in plan.wanted]
-    interface += [plan.main] if isinstance(plan.main, Wanted) else []
+    if isinstance(plan.main, Wanted):
+        interface.append(plan.main)
     require = list(map(_without_logins, plan.recipe.require))
     return Header(
         plan.recipe._replace(define=list(map(without_password, plan.recipe.define)), require=require),
@@ -131,9 +132,10 @@ def _summary(script: Script, wanted: Wanted) -> str:
 def _remarks(unit: Unit) -> str:
     """The comments of a header or post-processor that belong to none of its kept statements."""
     text, at, gaps = unit.text, 0, []
-    for part in unit.module.outline.parts if unit.module else ():
-        gaps.append(text[at : part.code if part.kind == "import" else part.start])
-        at = part.end
+    if unit.module:
+        for part in unit.module.outline.parts:
+            gaps.append(text[at : part.code if part.kind == "import" else part.start])
+            at = part.end
     lines = "".join([*gaps, text[at:]]).splitlines()
     return "\n".join(line for line in lines if line.startswith("#") and not line.startswith("#!"))
 

@@ -126,7 +126,8 @@ class Output:
         if self.form in ARCHIVES:
             notes += dict.fromkeys(self._bundle.notes)
             held = ", ".join(self.header.requirements)
-            notes += [f"it holds {held}, from {self.needs.environment}"] if held else []
+            if held:
+                notes.append(f"it holds {held}, from {self.needs.environment}")
         return notes
 
     @property
@@ -137,8 +138,9 @@ class Output:
         own = {place: data for held in carried if not held.installed for place, data in held.files.items()}
         names = listed_once({place: data for place, data in own.items() if not place.endswith((".py", "/"))})
         found += [_content("data", name, "", {name: own[place]}) for place, name in names.items()]
-        for installed, files in self._bundle.taken.items() if self.form in ARCHIVES else ():
-            found.append(_content("distribution", installed.name, installed.version, files))
+        if self.form in ARCHIVES:
+            for installed, files in self._bundle.taken.items():
+                found.append(_content("distribution", installed.name, installed.version, files))
         return sorted(found)
 
 

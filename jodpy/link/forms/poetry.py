@@ -30,7 +30,8 @@ def uv_settings(poetry: Table) -> Table:
     own = [source for source in listed if "url" in source]
     indexes = {source["name"]: {"name": source["name"], "url": source["url"]} for source in own}
     for source in own:
-        indexes[source["name"]] |= {"explicit": True} if source.get("priority") == "explicit" else {}
+        if source.get("priority") == "explicit":
+            indexes[source["name"]] |= {"explicit": True}
     primary = [source for source in own if source.get("priority", "primary") in ("primary", "default")]
     if primary and own == listed:
         indexes[primary[-1]["name"]]["default"] = True

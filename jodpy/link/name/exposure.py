@@ -27,11 +27,11 @@ class Exposure:
     @cached_property
     def libraries(self) -> dict[str, Binding]:
         """The packages beyond the standard library that the user's code imports, carried ones included."""
-        is_shipped, is_carried = self.resolver.loader.is_shipped, self.names.layout.is_carried
+        is_built_in, is_carried = self.resolver.loader.is_built_in, self.names.layout.is_carried
         return {
             target.top: binding
             for binding, target in self.imports
-            if not is_shipped(binding.statement.unit) and (not stdlib.is_standard(target.top) or is_carried(binding))
+            if not is_built_in(binding.statement.unit) and (not stdlib.is_standard(target.top) or is_carried(binding))
         }
 
     @cached_property

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from jodpy.link.carry.doubts import can_carry
 from jodpy.link.carry.model import FOLDER
 from jodpy.link.name.merge import Merger
 from jodpy.link.order import Layout
@@ -185,7 +184,7 @@ class Names:
     def _clash(self, symbol: Symbol, other: Symbol, name: str, statement: Statement) -> None:
         """Two things need one name, so one of them has to stay in its own module."""
         others = [self.selection.pinned[other]] if other in self.selection.pinned else []
-        units = [unit for unit in (statement.unit, *(user.unit for user in others), other.unit) if can_carry(unit)]
+        units = [unit for unit in (statement.unit, *(user.unit for user in others), other.unit) if unit.has_file]
         cause = f"{symbol.full_name} must keep the name {name}, which something else in the script has"
         if units:
             self.selection.carry(units[0], cause, statement)
@@ -242,7 +241,7 @@ class Names:
             rank = _FUNCTION
         else:
             rank = _NOUN if any(isinstance(binder, Statement) for binder in binders) else _IMPORT
-        return rank, not symbol.unit.is_entry, self.resolver.loader.is_shipped(symbol.unit)
+        return rank, not symbol.unit.is_entry, self.resolver.loader.is_built_in(symbol.unit)
 
     def _wishes(self, symbol: Symbol) -> list[str]:
         """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""

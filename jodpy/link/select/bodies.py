@@ -52,7 +52,7 @@ class Body:
 
     def __init__(self, unit: Unit, selection: Selector) -> None:
         self.unit, self._selection, self._of = unit, selection, selection.analysis.of
-        self._statements = [statement for statement in unit.statements if is_job_like(statement)]
+        self._statements = [statement for statement in unit.statements if statement.is_job_like]
         self.risks: dict[Statement, str] = {}  # why a dropped statement may be missed, if the selection knows
 
     @cached_property
@@ -64,7 +64,7 @@ class Body:
 
     def is_job(self, statement: Statement) -> bool:
         """Whether a statement reaches outside the program, other than to read the environment."""
-        return is_job_like(statement) and bool(self._of(statement).outside & ~SideEffect.ENVIRONMENT)
+        return statement.is_job_like and bool(self._of(statement).outside & ~SideEffect.ENVIRONMENT)
 
     @cached_property
     def has_job(self) -> bool:
@@ -73,14 +73,14 @@ class Body:
     def may_be_job(self, statement: Statement) -> bool:
         """Whether it is a part of the job, or takes values from one."""
         sources = (source for source in self.sources(statement) if source not in self._selection.kept)
-        return is_job_like(statement) and any(map(self.is_job, sources))
+        return statement.is_job_like and any(map(self.is_job, sources))
 
     def uses_roots(self, statement: Statement) -> bool:
         """Whether it puts the words that were asked for to work, and gives out the results."""
         return self.calls_root(statement) and bool(self._of(statement).outside & _GIVES_RESULTS)
 
     def calls_root(self, statement: Statement) -> bool:
-        return is_job_like(statement) and statement in self._selection.analysis.beside_roots
+        return statement.is_job_like and statement in self._selection.analysis.beside_roots
 
     def effects_at_stake(self, statement: Statement) -> Effects:
         """What the roots themselves do when the job calls them is left out with the job. This is all the rest."""
@@ -94,7 +94,7 @@ class Body:
         """
         analysis, kept = self._selection.analysis, self._selection.uses
         are_called = all(root.part.kind == "function" and root in self._of(statement).ran for root in analysis.roots)
-        is_last = not any(is_job_like(code) and code.time > statement.time for code in kept)
+        is_last = not any(code.is_job_like and code.time > statement.time for code in kept)
         if not (self.calls_root(statement) and are_called and is_last):
             return False
         match statement.syntax.root:
@@ -149,7 +149,7 @@ class Body:
 
     def builds(self, statement: Statement) -> bool:
         """Whether a statement that changes something live is plainly there to build it."""
-        if not is_job_like(statement):
+        if not statement.is_job_like:
             return True
         if self._is_more_than_set_up(statement):
             return False
@@ -176,10 +176,6 @@ class Body:
         is_dropped_change = is_dropped and (effects.changes or effects.rebinds or self.is_job(statement))
         is_call = any(isinstance(node, ast.Call) for node in ast.walk(statement.syntax.root))
         return bool(is_dropped_change or (is_call and (not statement.part.binds or effects.outside or effects.changes)))
-
-
-def is_job_like(statement: Statement) -> bool:
-    return statement.part.kind == "statement" and statement.part.active
 
 
 def is_compound(statement: Statement) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 
 from jodpy.effects import Analysis
-from jodpy.effects.abstract import OUTSIDE_CLASS, AbstractObject, Module, Values
+from jodpy.effects.abstract import OUTSIDE_CLASS, AbstractObject, ModuleObject, Values
 from jodpy.program.graph import Node, Statement, Symbol
 from jodpy.program.reflection import reflections_in
 
@@ -18,9 +18,7 @@ class Changers:
     def __init__(self, analysis: Analysis, kept: Mapping[Node, object]) -> None:
         self._analysis, self._kept = analysis, kept
         self.lists_subclasses = False  # kept code uses `__subclasses__`, so it can tell when a class is derived
-        self._waiting: dict[Node, list[tuple[Statement, str]]] = defaultdict(
-            list
-        )  # changers, by the node that they change
+        self._waiting: dict[Node, list[tuple[Statement, str]]] = defaultdict(list)  # by the node that they change
         self._found: list[tuple[Statement, Node, str]] = []
         self._explored = 0  # how many kept nodes were looked up in `_waiting`
         self._subclasses: list[tuple[Statement, AbstractObject]] = []  # not yet watched, each with a base
@@ -44,7 +42,7 @@ class Changers:
 
     def holder(self, changed: AbstractObject | Symbol) -> Node | None:
         """The kept node through which an object or a global is live."""
-        if isinstance(changed, Module):
+        if isinstance(changed, ModuleObject):
             return next((symbol for symbol in changed.unit.symbols.values() if symbol in self._kept), None)
         node = changed if isinstance(changed, Symbol) else changed.maker
         return self._by_name(node) if node and node in self._kept else None

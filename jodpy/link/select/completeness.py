@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from jodpy.errors import Refusal, did_you_mean
-from jodpy.link.carry.roots import Roots
+from jodpy.link.carry.roots import SourceRoots
 from jodpy.link.emit import notebooks
 from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
@@ -16,7 +16,7 @@ from jodpy.source.text import line_end
 
 
 class Completeness:
-    def __init__(self, selection: Selection, roots: Roots) -> None:
+    def __init__(self, selection: Selection, roots: SourceRoots) -> None:
         self.selection, self.resolver, self.loader, self.roots = selection, selection.resolver, selection.loader, roots
         self._bindings = [node for node in selection.kept if isinstance(node, Binding)]
         self._optional = {binding.found.module for binding in self._bindings if binding.found.flags & OPTIONAL}
@@ -118,7 +118,9 @@ class Completeness:
         """After `settings.LIMIT = 5`, a star or a guarded import finds a name that the module's text does not have."""
         assigned = (symbol for effects in self.selection.analysis.effects.values() for symbol in effects.rebinds)
         added = {symbol.unit for symbol in (*assigned, *self.selection.rebound) if not symbol.is_defined}
-        for statement in self.loader.statements if added else ():
+        if not added:
+            return
+        for statement in self.loader.statements:
             for found, units in statement.loads.items():
                 if (found.name == "*" or found.flags & OPTIONAL) and found.name and not added.isdisjoint(units[-1:]):
                     self.selection.carry(units[-1], "another module adds a global to it", statement, found.start)

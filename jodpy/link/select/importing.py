@@ -7,11 +7,10 @@ from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import AbstractObject, Instance, reachable, within
 from jodpy.effects.queries import is_check
 from jodpy.errors import Refusal
-from jodpy.link.carry.doubts import is_shipped
-from jodpy.link.select.bodies import Body, Selector, is_job_like
+from jodpy.link.select.bodies import Body, Selector
 from jodpy.link.select.changers import SUBCLASSES
 from jodpy.link.select.libraries import Libraries, is_for_effect
-from jodpy.link.select.traces import Traces
+from jodpy.link.select.observers import Observers
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Node, Statement, Symbol, Unit, conditional_closure, statement_of
 from jodpy.source.model import NESTED, OPTIONAL, UNUSED, Import
@@ -23,7 +22,7 @@ class Importing:
     def __init__(self, selection: Selector) -> None:
         self.selection, self.resolver, self.analysis = selection, selection.resolver, selection.analysis
         self.libraries = Libraries(selection)
-        self._traces = Traces(self.analysis, self.libraries)
+        self._observers = Observers(self.analysis, self.libraries)
         self.live: dict[Unit, None] = {}  # the modules whose effects count
         self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is left out
         self.strict: set[Unit] = set()  # optional modules, which must fail to load where the sources would
@@ -83,7 +82,7 @@ class Importing:
             return
         if unit.whole or marked:
             keep(statement, None, "is marked `# jod: keep`" if marked else "is part of the script")
-        elif unit.is_entry and (part.kind == "main" or (is_job_like(statement) and self._is_entrys_work(statement))):
+        elif unit.is_entry and (part.kind == "main" or (statement.is_job_like and self._is_entrys_work(statement))):
             keep(statement, None, "is the entry point's body")
 
     def _is_entrys_work(self, statement: Statement) -> bool:
@@ -97,18 +96,18 @@ class Importing:
 
     def _consider_effects(self, statement: Statement) -> None:
         effects, body = self.analysis.of(statement), self.quiet.get(statement.unit)
-        body = body if is_job_like(statement) else None
+        body = body if statement.is_job_like else None
         conditional = any(found.flags & NESTED and statement.loads[found] for found in statement.part.imports)
         if conditional or (effects.imports and not body):
             self._sites.append(statement)
         if (not statement.part.active and effects.is_inert) or self.is_left_out(statement):
             return
         touched = body.held_by(statement) if body else effects.touches
-        self.selection.changers.add(statement, set() if is_shipped(statement.unit) else touched)
+        self.selection.changers.add(statement, set() if statement.unit.is_shipped else touched)
         if effects.configures:
-            self._traces.hooks.add(effects)
+            self._observers.hooks.add(effects)
         elif not (effects.outside & SideEffect.ACTS or (body and body.may_be_job(statement))):
-            self._traces.add_harmless(statement)
+            self._observers.add_harmless(statement)
         if body is None:
             self.enter(effects.imports)
             self._keep_if_active(statement, effects)
@@ -122,15 +121,17 @@ class Importing:
             self.selection.keep(statement, None, "has a side effect")
         elif is_check(statement, effects):
             self.selection.keep(statement, None, "may stop the import")
-        elif effects.makes_behaviour and not is_shipped(statement.unit):
+        elif effects.makes_behaviour and not statement.unit.is_shipped:
             self._doubtful[statement] = "the methods of an instance"
         elif statement.unit.conditional and _depends_on_its_time(statement, effects):
             self.selection.keep(statement, None, "may run at any time")
 
     def _keep_releases(self, maker: Statement) -> None:
         """A finalizer or a weak reference can tell when an object is let go, so keep what unbinds it."""
+        if not maker.part.active:
+            return
         body = self.quiet.get(maker.unit)
-        for name in maker.part.binds if maker.part.active else ():
+        for name in maker.part.binds:
             symbol = self.resolver.own_symbol(maker.unit, name)
             later = [binder for binder in symbol.binders if statement_of(binder).number > maker.number]
             if later and not all(map(self.analysis.is_plain, reachable(self.analysis.ever.get(symbol, ()), set()))):
@@ -177,7 +178,7 @@ class Importing:
                     selection.changers.note_listing(node)
         self._carry_finalizers()
         self._keep_subclasses()
-        for statement, observer in self._traces.noticed():
+        for statement, observer in self._observers.noticed():
             selection.keep(statement, None, f"may be noticed by {observer}")
         for site in [site for site in self._sites if site not in selection.kept]:
             loads = conditional_closure([*site.imported, *self.analysis.of(site).imports])
@@ -191,9 +192,11 @@ class Importing:
     def _keep_subclasses(self) -> None:
         selection, uses_unknown = self.selection, self.libraries.uses_unknown()
         selection.changers.watch_subclasses(
-            lambda base: not is_shipped(base.unit) and (uses_unknown or selection.is_root(base))
+            lambda base: not base.unit.is_shipped and (uses_unknown or selection.is_root(base))
         )
-        for unit in self.live if selection.changers.lists_outside_subclasses else ():
+        if not selection.changers.lists_outside_subclasses:
+            return
+        for unit in self.live:
             for statement in unit.statements:
                 if statement.part.kind == "class" and not self.is_left_out(statement):
                     selection.keep(statement, None, "may be listed as a subclass")
@@ -225,10 +228,14 @@ class Importing:
             for statement in unit.statements:
                 if statement.part.active and not self.is_left_out(statement):
                     self.selection.keep(statement, guard, "tests whether it can run")
-                for found in statement.part.imports if unit in self.strict else ():
-                    source = self.resolver.imported_module(statement, found)
-                    if found.name != "*" and (isinstance(source, Missing) or (source is None and found.name)):
-                        self.selection.keep(self.resolver.binding(statement, found), guard, "tests whether it can")
+                if unit in self.strict:
+                    self._keep_failing_imports(statement, guard)
+
+    def _keep_failing_imports(self, statement: Statement, guard: Statement) -> None:
+        for found in statement.part.imports:
+            source = self.resolver.imported_module(statement, found)
+            if found.name != "*" and (isinstance(source, Missing) or (source is None and found.name)):
+                self.selection.keep(self.resolver.binding(statement, found), guard, "tests whether it can")
 
     # ---- what the user is told ----
 
@@ -240,7 +247,7 @@ class Importing:
 
     def questions(self, body: Body, dropped: list[Statement]) -> list[Refusal]:
         """A refusal for each of these statements that the kept code may miss, unless the user has left it out."""
-        if not (undecided := [found for found in dropped if is_job_like(found) and not self.is_left_out(found)]):
+        if not (undecided := [found for found in dropped if found.is_job_like and not self.is_left_out(found)]):
             return []
         from jodpy.link.select.questions import Questions  # most builds take nothing from a script
 

@@ -3,15 +3,14 @@
 from jodpy.effects import SideEffect
 from jodpy.effects.abstract import AbstractObject, within
 from jodpy.errors import Refusal
-from jodpy.link.carry.doubts import is_shipped
-from jodpy.link.select.bodies import is_job_like
 from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.store.modules import Module
 
 
 def has_job(unit: Unit) -> bool:
-    return unit.is_script and not unit.is_entry and not is_shipped(unit) and any(map(is_job_like, unit.statements))
+    is_left_out = unit.is_script and not unit.is_entry and not unit.is_shipped
+    return is_left_out and any(statement.is_job_like for statement in unit.statements)
 
 
 def job_of(selection: Selection, unit: Unit) -> list[Statement]:
@@ -21,7 +20,7 @@ def job_of(selection: Selection, unit: Unit) -> list[Statement]:
     for statement in (statement for statement in unit.statements if statement not in selection.kept):
         effects = analysis.of(statement)
         held = within(value for symbol in effects.reads for value in analysis.ever.get(symbol, ()))
-        needs_job = unbound & body.reads[statement] or (is_job_like(statement) and unfilled & held)
+        needs_job = unbound & body.reads[statement] or (statement.is_job_like and unfilled & held)
         if body.is_job(statement) or importing.is_declared_job(statement) or needs_job:
             job.append(statement)
             unbound.update(statement.part.binds, (found.alias for found in statement.part.imports))
@@ -46,7 +45,7 @@ def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> l
 def modules_set_up_by(selection: Selection, unit: Unit, job: list[Statement]) -> set[Module | None]:
     """The other modules that a script's top level names, itself or in the code that it runs, outside its job."""
     resolver = selection.resolver
-    active = [statement for statement in unit.statements if is_job_like(statement) and statement not in job]
+    active = [statement for statement in unit.statements if statement.is_job_like and statement not in job]
     running = {ran for statement in active for ran in (statement, *selection.analysis.of(statement).ran)}
     origins = (resolver.origin(use.symbol) for statement in running for use in resolver.uses(statement))
     return {origin.unit.module for origin in origins if isinstance(origin, Symbol)} - {unit.module}

@@ -15,7 +15,6 @@ from jodpy.effects.libraries import (
     is_within,
     library_of,
 )
-from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
 from jodpy.program import stdlib
 from jodpy.program.graph import COMMAND_LINE, Binding, Outside, Statement, Use
@@ -49,9 +48,9 @@ class Libraries:
             if use.ref.flags & (WEAK | LAZY) or not (dotted := self.resolver.outside_name(use)):
                 continue
             self.used.add(dotted)
-            self.used_by_user.update(() if is_shipped(statement.unit) else [dotted])
-            if dotted == "logging.getLogger" and not is_shipped(statement.unit):
-                self._uses_a_librarys_logger |= _logs_as_a_library(use)
+            if not statement.unit.is_shipped:
+                self.used_by_user.add(dotted)
+                self._uses_a_librarys_logger |= dotted == "logging.getLogger" and _logs_as_a_library(use)
             origin = None if dotted.startswith("builtins.") else self.resolver.origin(use.symbol)
             if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES and use.reads:
                 self._submodules.update(self._submodules_in(origin, use))
@@ -114,12 +113,12 @@ class Libraries:
             library, module = library_of(found.module), _deepest(found)
             others = kept.get(library, [])
             is_early = not stdlib.is_standard(library) and _is_first(statement, latest, steering)
-            if not is_shipped(statement.unit) and (is_early or _is_first(statement, others, set_up)):
+            if not statement.unit.is_shipped and (is_early or _is_first(statement, others, set_up)):
                 yield self.binding(statement, found)
             elif module not in loaded:
                 is_reached = library in self.used or any(is_within(module, name) for name in named)
                 is_noticed = is_order_seen if stdlib.is_standard(library) else carries and not in_job
-                is_seen = all_matter or (is_noticed and not is_shipped(statement.unit))
+                is_seen = all_matter or (is_noticed and not statement.unit.is_shipped)
                 is_jobs = in_job and (imports_quietly(module) or not any(reliance().on_import(statement)))
                 if is_seen or is_reached or self._may_act(found, others, is_jobs):
                     yield self.binding(statement, found)

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
 from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import STORED, AbstractObject, Class, Module
+from jodpy.effects.abstract import STORED, AbstractObject, Class, ModuleObject
 from jodpy.effects.libraries import is_known, library_of
 from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.bodies import Body, Selector
+from jodpy.link.select.observers import Hooks
 from jodpy.link.select.reliance import Reliance
-from jodpy.link.select.traces import Hooks
 from jodpy.program.graph import Statement, Symbol, conditional_closure
 from jodpy.program.reflection import Kind, reflections_in
 from jodpy.program.reflection.queries import frames_of
@@ -55,8 +55,9 @@ class Questions:
     def _to_objects(self, effects: Effects) -> Iterator[str]:
         changers = self._selection.changers
         changed: list[AbstractObject | Symbol] = [*effects.changes, *effects.rebinds]
-        changed += (found for found in effects.exposes if found.is_data or isinstance(found, Class | Module))
-        changed += effects.subclassed if changers.lists_subclasses else ()
+        changed += (found for found in effects.exposes if found.is_data or isinstance(found, Class | ModuleObject))
+        if changers.lists_subclasses:
+            changed += effects.subclassed
         if holders := list(filter(None, map(changers.holder, changed))):
             names = (holder.name for holder in holders if isinstance(holder, Symbol))
             yield f"may change {min(names, default='something that is kept')}"
@@ -92,11 +93,13 @@ class Questions:
                 yield f"may change the state of {state}, which the kept code uses"
 
     def _to_surroundings(self, statement: Statement, effects: Effects) -> Iterator[str]:
-        for user in self._reliance.on_log(statement) if effects.outside & SideEffect.LOG else ():
-            yield f"writes to a log that the kept code may read, with `{_shown(user)}`"
+        if effects.outside & SideEffect.LOG:
+            for user in self._reliance.on_log(statement):
+                yield f"writes to a log that the kept code may read, with `{_shown(user)}`"
         users = self._reliance.on_surroundings if effects.outside & SideEffect.UNKNOWN else self._reliance.on_files
-        for user in users(statement) if effects.outside & (SideEffect.WRITE | SideEffect.UNKNOWN) else ():
-            yield f"may write a file or the like that `{_shown(user)}` needs in the kept code"
+        if effects.outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
+            for user in users(statement):
+                yield f"may write a file or the like that `{_shown(user)}` needs in the kept code"
 
     @cached_property
     def _uses_duckdb(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jodpy.effects import SideEffect
 from jodpy.effects.libraries import is_within, library_of
 from jodpy.effects.table import UNLISTED, table
-from jodpy.effects.written import PLAIN_TYPES, WrittenCall, calls_written_in
+from jodpy.effects.written import PLAIN_TYPES, WrittenCall, calls_written_in, class_members
 from jodpy.link.select.bodies import Selector
 from jodpy.program.graph import COMMAND_LINE, Statement
 from jodpy.program.program import Program
@@ -18,7 +18,7 @@ class Reliance:
         program = Program(selection.resolver)
         kept = [code for code in selection.uses if code.unit.label != COMMAND_LINE]
         used = {maker for code in kept for maker in program.makers_named_in(code) if maker is not code}
-        methods = {name for code in kept for scope in code.detail.scopes if scope.is_class for name in scope.names}
+        methods = class_members(kept)
         self._calls = [
             (code, call)
             for code in kept

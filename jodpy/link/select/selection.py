@@ -11,8 +11,9 @@ from typing import NamedTuple
 from jodpy.effects import Analysis
 from jodpy.effects.libraries import is_known
 from jodpy.errors import Refusal
-from jodpy.link.carry import doubts
-from jodpy.link.carry.doubts import Doubt
+from jodpy.link.bailouts import Bailout
+from jodpy.link.bailouts.names import module_names_in
+from jodpy.link.bailouts.reflection import LOOKUPS, bailout_for, reflections_to_weigh, symbols_reached
 from jodpy.link.select.binders import Binders
 from jodpy.link.select.bodies import is_compound
 from jodpy.link.select.changers import SUBCLASSES, Changers
@@ -66,15 +67,11 @@ class Selection:
         self.changers = Changers(self.analysis, self.kept)
         self.importing = Importing(self)
         self.uses: dict[Statement, list[Use]] = {}
-        self.deleted: dict[
-            Statement, dict[Symbol, None]
-        ] = {}  # for each kept `del a, b`, the names that it must delete
-        self.pinned: dict[
-            Symbol, Statement
-        ] = {}  # symbols that must keep their names, with the statement that needs it
+        self.deleted: dict[Statement, dict[Symbol, None]] = {}  # the names that each kept `del a, b` must delete
+        self.pinned: dict[Symbol, Statement] = {}  # these must keep their names, each for that statement
         self.rebound: set[Symbol] = set()  # globals that a function or another module assigns
         self.reflections: list[Reflection] = []  # in the kept statements
-        self.doubts: list[Doubt] = []  # what must be carried for this selection to be right
+        self.bailouts: list[Bailout] = []  # what must be carried for this selection to be right
         self.refusals: list[Refusal] = []
         self.helpers: dict[str, Symbol] = {}
         self._pending: deque[Node] = deque()
@@ -121,7 +118,7 @@ class Selection:
     def carry(self, unit: Unit, reason: str, statement: Statement | None, offset: int | None = None) -> None:
         """Say that the package of `unit` cannot be linked."""
         place = statement.place(offset) if statement and statement.unit not in self.loader.verbatim else ""
-        self.doubts.append(Doubt(reason, place, [unit]))
+        self.bailouts.append(Bailout(reason, place, [unit]))
 
     def refuse(self, refusal: Refusal) -> None:
         """Record a fault and go on, so that one run reports them all."""
@@ -173,7 +170,7 @@ class Selection:
             if not found.flags & WEAK:
                 self._import(statement, found)
         self._obey_declarations(statement)
-        for reflection in doubts.reflections_to_weigh(self.resolver, statement):
+        for reflection in reflections_to_weigh(self.resolver, statement):
             self._reflection(reflection)
 
     def _with_dot(self, use: Use) -> list[Use]:
@@ -249,7 +246,7 @@ class Selection:
                 self.need(target, binding, "is")
         elif isinstance(target, Symbol) and target.name in MODULE_PATHS:
             reason = f"{statement.unit.label} imports `{target.name}`"
-            self.doubts.append(Doubt(reason, statement.place(), [target.unit, statement.unit], reads_data=True))
+            self.bailouts.append(Bailout(reason, statement.place(), [target.unit, statement.unit], reads_data=True))
         elif isinstance(target, Symbol) and not target.is_defined and "__getattr__" in target.unit.sites:
             self.carry(target.unit, f"its `__getattr__` supplies {target.name}", statement, binding.found.start)
         elif not isinstance(target, Missing):
@@ -269,7 +266,7 @@ class Selection:
 
     def _obey_declarations(self, statement: Statement) -> None:
         unit, part = statement.unit, statement.part
-        self.doubts += doubts.doubts_about_names(self.resolver, statement)
+        self.bailouts += module_names_in(self.resolver, statement)
         for name in part.declared("uses") or ():
             if (symbol := self.resolver.symbol(unit, name)).is_defined:
                 self._keep_as_named(symbol, statement, "declares that it uses")
@@ -285,16 +282,17 @@ class Selection:
         self.reflections.append(found)
         if found.what == SUBCLASSES:
             return
-        if (symbols := doubts.symbols_reached(self.resolver, found)) is not None:
+        if (symbols := symbols_reached(self.resolver, found)) is not None:
             for symbol in symbols:
                 self._keep_as_named(symbol, statement, "looks up")
-            self.rebound.update(symbols if found.may_write else ())
-        elif not doubts.can_carry(unit) and unit in found.units and found.kind in doubts.LOOKUPS:
+            if found.may_write:
+                self.rebound.update(symbols)
+        elif not unit.has_file and unit in found.units and found.kind in LOOKUPS:
             cause = f"`{found.what.removeprefix('builtins.')}` may reach any word"
             remedy = "Name them with `# jod: uses NAME...` on this statement, or `# jod: defines NAME...`."
             self.refuse(Refusal(cause, remedy, found.place))
-        elif doubt := doubts.doubt_about(self.resolver, found):
-            self.doubts.append(doubt)
+        elif bailout := bailout_for(self.resolver, found):
+            self.bailouts.append(bailout)
 
     def _keep_as_named(self, symbol: Symbol, statement: Statement, how: str) -> None:
         self.need_value(symbol, statement, how)

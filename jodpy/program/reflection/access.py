@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jodpy.program.graph import Statement
 from jodpy.program.patterns import ANY, NONE, Pattern
+from jodpy.program.syntax import Def
 
 _TAKES_A_NAME = {  # as its second argument; and whether it writes
     "builtins.getattr": False,
@@ -21,7 +22,6 @@ _READS_NO_NAME = {
     *("builtins.print", "builtins.repr", "builtins.isinstance", "builtins.__import__", "importlib.reload"),
     *("inspect.getfile", "inspect.getsourcefile", "inspect.ismodule", "importlib.resources.files"),
 }
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Access(NamedTuple):
@@ -89,8 +89,8 @@ class AccessReader:
 
     def _of_variable(self, variable: str, path: Sequence[ast.AST]) -> Access:
         """All that a function does with a module that it puts into a local variable."""
-        function = next((node for node in path if isinstance(node, (*_FUNCTIONS, ast.ClassDef))), None)
-        if not isinstance(function, _FUNCTIONS):
+        function = next((node for node in path if isinstance(node, Def | ast.ClassDef)), None)
+        if not isinstance(function, Def):
             return _ESCAPES
         syntax, accesses = self.statement.syntax, []
         for node in ast.walk(function):

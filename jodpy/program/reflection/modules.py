@@ -136,8 +136,10 @@ def warning_filter(reader: Reader, use: Use, found: Reflection) -> Iterator[Refl
     if not (call and is_plain) or None in given or "record" in given:
         yield found
         return
+    if found.what != "warnings.filterwarnings":
+        return
     named = [keyword.value for keyword in call.keywords if keyword.arg == "module"]
-    for key in [*call.args[3:4], *named] if found.what == "warnings.filterwarnings" else ():
+    for key in [*call.args[3:4], *named]:
         # The filter is a regular expression, of which only the literal start is read.
         texts = (text.lstrip("^").replace("\\.", ".") for text in Pattern.given_by(key, reader.own).globs)
         starts = ("" if "|" in text else re.split(r"[^\w.]", text)[0].rstrip(".") for text in texts)

@@ -93,8 +93,10 @@ def tables(reader: Reader, known: list[Reflection]) -> Iterator[Reflection]:
 def variable(reader: Reader, found: Reflection, name: str) -> Iterator[Reflection]:
     """`@name` in a string. The query may be run by the string's module, or by one that imports from it."""
     resolver, own = reader.resolver, reader.own
+    if not resolver.is_imported("pandas"):
+        return
     importers = (unit for unit in resolver.loader.loaded if own in unit.imported)
-    for unit in [own, *importers] if resolver.is_imported("pandas") else ():
+    for unit in [own, *importers]:
         if resolver.symbol(unit, name).is_defined:
             yield reader.in_unit(found, unit, Access(Pattern((name,))))
 
@@ -111,4 +113,5 @@ def query(reader: Reader, found: Reflection) -> Iterator[Reflection]:
     given = [*call.args[: 2 if found.what == "query" else 1], *named] if isinstance(call, ast.Call) else [None]
     if given and not (given[0] and reader.is_definition(given[0])):
         names = queries.names_in_query(reader.resolver, reader.own, found.what, given)
-        yield from [reader.in_unit(found, reader.own, Access(names))] if names != NONE else []
+        if names != NONE:
+            yield reader.in_unit(found, reader.own, Access(names))

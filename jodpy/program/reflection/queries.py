@@ -33,11 +33,14 @@ def queries_frames(resolver: Resolver) -> bool:
 
 
 def may_run_sql(resolver: Resolver, statement: Statement) -> bool:
-    """With DuckDB, or on a connection that the caller gives it, if its text then names one of its module's frames."""
-    if queries_frames(resolver):
-        return True
-    has_query = any(clue.kind == "method" for clue in statement.detail.clues) and tables_in(statement)
-    return bool(has_query) and frames_in_sql(resolver, statement.unit, statement) != NONE
+    """With DuckDB, or on a connection that the caller gives it, if SQL in its module names one of the frames there."""
+    has_query = any(clue.kind == "method" for clue in statement.detail.clues)
+    return queries_frames(resolver) or (has_query and _has_sql_on_frames(resolver, statement.unit))
+
+
+@lru_cache(maxsize=16)
+def _has_sql_on_frames(resolver: Resolver, unit: Unit) -> bool:
+    return any(frames_in_sql(resolver, unit, statement) != NONE for statement in filter(tables_in, unit.statements))
 
 
 def tables_in(statement: Statement) -> set[str]:
@@ -59,7 +62,7 @@ def names_in_query(resolver: Resolver, caller: Unit, method: str, arguments: Seq
     A query that is not written out may come from anywhere. Loose words see all others, so only their strings count.
     """
     is_complete, is_pandas = all(map(is_written_out, arguments)), method in ("query", "eval")
-    if is_pandas and not is_complete and not caller.is_loose and not _is_only_stored(resolver, method):
+    if is_pandas and not is_complete and not caller.is_loose:
         return ANY
     texts = [text for query in arguments for text in templates(query)] if is_complete else _strings_in(caller)
     names = list(identifiers(texts).globs) if method == "from_formula" else []
@@ -70,15 +73,6 @@ def names_in_query(resolver: Resolver, caller: Unit, method: str, arguments: Seq
         is_open = not is_complete and queries_frames(resolver)  # Spark's `sql` reads no globals
         names += (name for name in frames_of(resolver, caller) if name.lower() in written or is_open)
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
-
-
-def _is_only_stored(resolver: Resolver, method: str) -> bool:
-    """Whether a stored class has this method, in a program with no sign of data frames."""
-    units = [unit for unit in resolver.loader.loaded if method in unit.text or "@" in unit.text]
-    details = [statement.detail for unit in units for statement in unit.statements]
-    if resolver.is_imported("pandas") or any(clue.kind == "variable" for found in details for clue in found.clues):
-        return False
-    return any(scope.is_class and method in scope.names for found in details for scope in found.scopes)
 
 
 @lru_cache(maxsize=16)

@@ -103,6 +103,6 @@ def modules_matching(resolver: Resolver, importer: Unit, pattern: Pattern) -> li
     matches = ((name, units[-1]) for name, units in found if len(units) > name.count("."))
     # jodpy's own modules are no match for a user's `f"{app}.base"`.
     tops = {glob.partition(".")[0] for glob in pattern.globs}
-    is_shipped = loader.is_shipped(importer)
-    meant = (unit for name, unit in matches if loader.is_shipped(unit) == is_shipped or name.partition(".")[0] in tops)
+    side = loader.is_built_in(importer)
+    meant = (unit for name, unit in matches if loader.is_built_in(unit) == side or name.partition(".")[0] in tops)
     return list(dict.fromkeys(meant))

@@ -51,8 +51,9 @@ def _of_use(reader: Reader, use: Use) -> Iterator[Reflection]:
     elif symbol.name in stdlib.MODULE_PATHS or (symbol.name == "__annotations__" and not symbol.is_defined):
         yield from _of_module_attribute(reader, use)
     elif use.ref.flags & READ or len(use.ref.chain) > 1:
-        for module in reader.resolver.possible_modules(symbol) if len(use.ref.chain) == use.links else ():
-            yield from (found for found in _module_object(reader, use, module) if found.names != NONE)
+        if len(use.ref.chain) == use.links:
+            for module in reader.resolver.possible_modules(symbol):
+                yield from (found for found in _module_object(reader, use, module) if found.names != NONE)
         for dotted in reader.resolver.full_outside_names(use):
             yield from _of_outside_name(reader, use, dotted)
 
@@ -96,9 +97,8 @@ def _of_outside_name(reader: Reader, use: Use, dotted: str) -> Iterator[Reflecti
         case Kind.CALLER_NAMES:
             yield from names.caller_names(reader, use, found, listed)
         case Kind.IMPORT | Kind.RESOURCES:
-            yield from (
-                [] if modules.names_are_clues(reader, use, dotted) else [modules.import_by_name(reader, use, found)]
-            )
+            if not modules.names_are_clues(reader, use, dotted):
+                yield modules.import_by_name(reader, use, found)
         case Kind.MODULE_TABLE:
             yield modules.module_table(reader, use, found)
         case Kind.MODULE_NAME:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from jodpy.link.carry.doubts import Doubt
-from jodpy.link.carry.roots import Roots
+from jodpy.link.bailouts import Bailout
+from jodpy.link.carry.roots import SourceRoots
 from jodpy.link.name.naming import Names
 from jodpy.link.name.visible import annotations, identity, lookups, pickles, workers
 from jodpy.link.name.visible.escapes import Escapes
 from jodpy.link.name.visible.kept import KeptCode
 
 
-def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_for_session: bool) -> Iterator[Doubt]:
+def visible_changes(names: Names, roots: SourceRoots, runs_as_main: bool, is_for_session: bool) -> Iterator[Bailout]:
     """Words that are got into an IPython session are meant to become part of it, so their module does not matter."""
-    kept = KeptCode(names, import_roots)
+    kept = KeptCode(names, roots)
     escapes = Escapes(kept, runs_as_main)
     yield from annotations.respelled(kept)
     yield from annotations.strings_in_aliases(kept)
@@ -28,7 +28,7 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from lookups.changing_scopes(kept)
     yield from lookups.unbound_names(kept)
     yield from lookups.name_errors(kept)
-    yield from identity.double_imports(kept) if kept.loader.short_names else ()
+    yield from identity.double_imports(kept)
     yield from identity.blamed_warnings(kept, runs_as_main)
     if not is_for_session:
         yield from escapes.to_unknown_library()

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from jodpy.link.carry.doubts import Doubt
-from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.link.bailouts import Bailout
+from jodpy.link.name.visible.kept import KeptCode, bailout_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Symbol, statement_of
 from jodpy.program.reflection.queries import identifiers
@@ -15,7 +15,7 @@ from jodpy.source.model import DEFERRED, LAZY, WEAK
 _EVALUATES = "typing.get_type_hints"
 
 
-def respelled(kept: KeptCode) -> Iterator[Doubt]:
+def respelled(kept: KeptCode) -> Iterator[Bailout]:
     """An annotation that is kept as text is respelled like code, and is evaluated among the script's globals."""
     readers = set(kept.annotation_readers)
     if any(len(use.arguments()) > 1 for use in kept.outside.get(_EVALUATES, ())):  # with a namespace of its own
@@ -27,16 +27,16 @@ def respelled(kept: KeptCode) -> Iterator[Doubt]:
             holder = kept.names.holders.get(name)
             finders = {"dataclass"} if any(name in mark.split(".") for mark in DATACLASS_MARKS) else evaluators
             if finders and holder and not kept.names.merger.is_ambient(holder):
-                yield doubt_at(use, f"`{min(finders)}` would find a name that it does not have")
+                yield bailout_at(use, f"`{min(finders)}` would find a name that it does not have")
         elif kept.names.has(use.symbol) and not use.ref.flags & (DEFERRED | WEAK):
             is_respelled = kept.names.of(use.symbol) != name or use.links > 1
             if is_respelled and readers:
-                yield doubt_at(use, f"`{min(readers)}` would show that its annotations are respelled")
+                yield bailout_at(use, f"`{min(readers)}` would show that its annotations are respelled")
             elif is_respelled and kept.resolver.outside_name(use) in DATACLASS_MARKS:
-                yield doubt_at(use, f"`dataclass` goes by how {name} is spelled")
+                yield bailout_at(use, f"`dataclass` goes by how {name} is spelled")
 
 
-def strings_in_aliases(kept: KeptCode) -> Iterator[Doubt]:
+def strings_in_aliases(kept: KeptCode) -> Iterator[Bailout]:
     """In `Boxed = Box["Item"]` the string is taken for a name only once an annotation with `Boxed` is evaluated."""
     origins = {kept.resolver.origin(use.symbol): use for use in kept.all_uses if use.in_annotation}
     for alias, use in ((origin, use) for origin, use in origins.items() if isinstance(origin, Symbol)):
@@ -46,22 +46,26 @@ def strings_in_aliases(kept: KeptCode) -> Iterator[Doubt]:
             names = {*identifiers([text for _, text in maker.syntax.strings()]).globs} - resolved
             if not names.isdisjoint([*alias.unit.sites, *alias.unit.imports_for_checkers]):
                 units = [alias.unit, use.statement.unit]
-                yield Doubt(f"a string in {alias.name} may name a type", maker.place(), units)
+                yield Bailout(f"a string in {alias.name} may name a type", maker.place(), units)
 
 
-def strings_for_classes(kept: KeptCode) -> Iterator[Doubt]:
+def strings_for_classes(kept: KeptCode) -> Iterator[Bailout]:
     """A stored class may take the string in `Repo["User"]` for data or for a name."""
-    for use in kept.all_uses if _EVALUATES in kept.outside else ():
+    if _EVALUATES not in kept.outside:
+        return
+    for use in kept.all_uses:
         origin = kept.resolver.origin(use.symbol) if use.ref.after and not use.is_called else None
         is_class = isinstance(origin, Symbol) and any(binder.part.kind == "class" for binder in origin.binders)
         texts = (text_of(node) for key in use.arguments() for node in ast.walk(key)) if is_class else ()
         if any(text in use.statement.unit.sites for text in texts):
-            yield doubt_at(use, f"a string for {use.symbol.name} may name a type")
+            yield bailout_at(use, f"a string for {use.symbol.name} may name a type")
 
 
-def inherited_by_typed_dicts(kept: KeptCode) -> Iterator[Doubt]:
+def inherited_by_typed_dicts(kept: KeptCode) -> Iterator[Bailout]:
     """A `TypedDict` copies its bases' annotations, and those that are text are then evaluated in its own module."""
-    for statement in kept.uses if {"typing.TypedDict", "typing_extensions.TypedDict"} & kept.outside.keys() else ():
+    if not {"typing.TypedDict", "typing_extensions.TypedDict"} & kept.outside.keys():
+        return
+    for statement in kept.uses:
         bases = (base.maker for base in kept.selection.analysis.of(statement).subclassed)
         for base in (base for base in bases if base in kept.uses and base.unit is not statement.unit):
             uses = kept.uses[base]
@@ -70,4 +74,4 @@ def inherited_by_typed_dicts(kept: KeptCode) -> Iterator[Doubt]:
             for name in sorted(names.intersection(statement.unit.sites)):
                 own, other = (kept.resolver.origin(kept.resolver.symbol(code.unit, name)) for code in (statement, base))
                 if own != other:
-                    yield Doubt(f"it inherits an annotation that names {name}", statement.place(), [statement.unit])
+                    yield Bailout(f"it inherits an annotation that names {name}", statement.place(), [statement.unit])

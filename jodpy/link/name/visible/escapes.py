@@ -6,7 +6,8 @@ from functools import cached_property, partial
 from itertools import permutations
 
 from jodpy.effects.libraries import is_within
-from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
+from jodpy.link.bailouts import Bailout
+from jodpy.link.bailouts.names import takes_a_label
 from jodpy.link.name.visible.flow import (
     CALLBACK,
     CLASS,
@@ -18,7 +19,7 @@ from jodpy.link.name.visible.flow import (
     Flow,
     StatementFlow,
 )
-from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.link.name.visible.kept import KeptCode, bailout_at
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.source.guards import arguments_of, dotted_name
@@ -35,45 +36,48 @@ _GIVE_ANNOTATIONS = [
 class Escapes:
     def __init__(self, kept: KeptCode, runs_as_main: bool) -> None:
         self._kept, self._exposure, self._runs_as_main = kept, kept.exposure, runs_as_main
-        self._linked = [code for code in kept.uses if can_carry(code.unit) and not kept.loader.is_shipped(code.unit)]
+        self._linked = [code for code in kept.uses if code.unit.has_file and not kept.loader.is_built_in(code.unit)]
 
-    def to_text(self) -> Iterator[Doubt]:
+    def to_text(self) -> Iterator[Bailout]:
         """The text of a class names its module, as in `str(type(error))`."""
         classes = filter(self._exposure.makes_a_class, self._linked)
         units = [*{code.unit: None for code in classes if self._kept.is_moved(code.unit)}]
-        for statement in self._flow.statements if units else ():
+        if not units:
+            return
+        for statement in self._flow.statements:
             if any(map(partial(self._shows_a_class, statement), statement.nodes)):
-                yield Doubt("one of its classes may be turned into text", statement.code.place(), units)
+                yield Bailout("one of its classes may be turned into text", statement.code.place(), units)
 
-    def to_unknown_library(self) -> Iterator[Doubt]:
+    def to_unknown_library(self) -> Iterator[Bailout]:
         """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
         if not (libraries := " or ".join(sorted({found.module.partition(".")[0] for _, found in self._imports}))):
             return
         for use in filter(self._gives_name_away, (use for code in self._linked for use in self._kept.uses[code])):
-            yield doubt_at(use, f"its `__name__` may reach {libraries}")._replace(reads_data=True)
+            yield bailout_at(use, f"its `__name__` may reach {libraries}")._replace(reads_data=True)
         units = [*{code.unit: None for code in self._linked if self._can_be_told_apart(code)}]
-        for statement in self._flow.statements if units else ():
+        if not units:
+            return
+        for statement in self._flow.statements:
             if not statement.code.declares_names and self._gives_away(statement, OWN):
                 reason = f"{libraries} may be given one of its classes or functions, and may look for its module"
-                yield Doubt(reason, statement.code.place(), units)
+                yield Bailout(reason, statement.code.place(), units)
 
-    def named_to_unknown_library(self) -> Iterator[Doubt]:
+    def named_to_unknown_library(self) -> Iterator[Bailout]:
         """It may import a module whose name it is given, as in `app.config.from_object("config")`."""
-        for statement in self._flow.statements if self._module_names else ():
+        if not self._module_names:
+            return
+        for statement in self._flow.statements:
             if not statement.code.declares_names and self._gives_away(statement, MODULE_NAME):
                 for unit in self._module_names.values():
-                    yield Doubt("its name may be given to a library", statement.code.place(), [unit], is_import=True)
+                    yield Bailout("its name may be given to a library", statement.code.place(), [unit], is_import=True)
 
     @cached_property
     def _module_names(self) -> dict[str, Unit]:
         """The strings that name one of the user's modules, if there is an unknown library to get them."""
-        loader, named = self._kept.loader, {}
-        for code in [*self._kept.uses, *self._kept.carried_statements] if self._imports else ():
-            for text, name in ((text, text.rstrip(".:")) for _, text in code.syntax.strings()):
-                units = loader.find_stored(code.unit, name) if all(map(str.isidentifier, name.split("."))) else None
-                if units and len(units) > name.count(".") and not loader.is_shipped(units[0]):
-                    named[text] = units[-1]
-        return named
+        loader, statements = self._kept.loader, [*self._kept.uses, *self._kept.carried_statements]
+        strings = ((code.unit, text) for code in statements for _, text in code.syntax.strings())
+        named = ((text, loader.module_named(importer, text.rstrip(".:"))) for importer, text in strings)
+        return {text: unit for text, unit in named if unit and not loader.is_built_in(unit)} if self._imports else {}
 
     def _can_be_told_apart(self, code: Statement) -> bool:
         """The entry module stays `__main__`, but its classes would see other globals."""
@@ -83,8 +87,8 @@ class Escapes:
     def _imports(self) -> list[tuple[Statement, Import]]:
         """The imports of unknown libraries in the user's code, linked or carried."""
         kept = self._kept
-        bindings = (binding for binding, _ in self._exposure.imports)
-        imports = [(node.statement, node.found) for node in bindings if not kept.loader.is_shipped(node.statement.unit)]
+        linked = ((binding.statement, binding.found) for binding, _ in self._exposure.imports)
+        imports = [(code, found) for code, found in linked if not kept.loader.is_built_in(code.unit)]
         imports += ((code, found) for code in kept.carried_statements for found in code.imports)
         return [(code, found) for code, found in imports if self._is_unknown(code.unit, found)]
 
@@ -122,6 +126,7 @@ class Escapes:
                 flow.store(place, CLASS | HOLDS_CLASS | OWN)
         if not reflective.GETS_ERRORS.isdisjoint(kept.outside):
             flow.store((CALLBACK, 0), CLASS | HOLDS_CLASS | OWN)
+        flow.store(("formatException", 0), HOLDS_CLASS | OWN)  # logging gives it `sys.exc_info()`
         flow.solve()
         if not self._runs_as_main:
             self._add_callers(flow)

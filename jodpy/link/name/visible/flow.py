@@ -26,7 +26,7 @@ from jodpy.program.reflective import (
     TAKES_A_CLASS,
     TAKES_ITEMS,
 )
-from jodpy.program.syntax import text_of
+from jodpy.program.syntax import Def, FunctionNode, text_of
 from jodpy.program.traversal import closure
 from jodpy.source.guards import arguments_of, holds, last_name
 
@@ -41,7 +41,6 @@ CALLBACK, _CONSTRUCTOR = "<callback>", "__init__"  # the names of all functions 
 _MAKES_A_TYPE = {dotted.rpartition(".")[2] for dotted in MAKES_A_TYPE}
 _NEW = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp | ast.Constant
 _ANY_CLASS = CLASS | HOLDS_CLASS
-Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 def holder_of(value: int) -> int:
@@ -74,7 +73,7 @@ class Flow:
         self.aliases = {found.alias: found.name for code in statements for found in code.imports if found.name}
         self.classes = {node.name for node in self.nodes if isinstance(node, ast.ClassDef)}
         self.subclasses = {node.name for node in self.nodes if isinstance(node, ast.ClassDef) and node.bases}
-        self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, Function)}
+        self.functions = {self.name_of(node) for node in self.nodes if isinstance(node, FunctionNode)}
         self.metaclasses = _metaclasses([node for node in self.nodes if isinstance(node, ast.ClassDef)])
         self.ignoring = IGNORES_CLASSES - self.functions
         self.has_generics = "__class_getitem__" in self.functions or any(map(_is_generic_class, self.nodes))
@@ -111,7 +110,7 @@ class Flow:
         self._reader = None
 
     def name_of(self, function: ast.AST) -> str:
-        name = function.name if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) else last_name(function)
+        name = function.name if isinstance(function, Def) else last_name(function)
         return self.aliases.get(name, name) or CALLBACK
 
 
@@ -278,7 +277,7 @@ class StatementFlow:
                         self._flow.store((method, 0), self.value(key))
                 case ast.Dict():
                     self._note_keys(node)
-            if isinstance(node, Function):
+            if isinstance(node, FunctionNode):
                 self._define_function(node)
 
     def _note_keys(self, display: ast.Dict) -> None:
@@ -369,7 +368,7 @@ class StatementFlow:
         keys = (position, f"{parameter}=", "spread")
         return reduce(or_, (self._flow[name, key] for name in names for key in keys))
 
-    def _define(self, node: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef, value: int) -> None:
+    def _define(self, node: ast.ClassDef | Def, value: int) -> None:
         self._bind(node.name, value)
         if self._class_around(node):
             self._flow.store(node.name, value)
@@ -391,7 +390,7 @@ class StatementFlow:
     def _class_around(self, node: ast.AST) -> ast.ClassDef | None:
         return parent if isinstance(parent := self._parents.get(node), ast.ClassDef) else None
 
-    def _names_of(self, function: Function) -> list[str]:
+    def _names_of(self, function: FunctionNode) -> list[str]:
         """The names by which it may be called."""
         name = self._flow.name_of(function)
         if self._class_around(function):
@@ -400,11 +399,11 @@ class StatementFlow:
 
     def _give_back(self, node: ast.AST, value: int) -> None:
         around = (node, *self.code.syntax.ancestors(node)) if value else ()
-        function = next((outer for outer in around if isinstance(outer, Function)), None)
-        for name in self._names_of(function) if function else ():
-            self._flow.store((name, "result"), holder_of(value) if isinstance(node, ast.Yield) else value)
+        if function := next((outer for outer in around if isinstance(outer, FunctionNode)), None):
+            for name in self._names_of(function):
+                self._flow.store((name, "result"), holder_of(value) if isinstance(node, ast.Yield) else value)
 
-    def _define_function(self, function: Function) -> None:
+    def _define_function(self, function: FunctionNode) -> None:
         flow, signature, names = self._flow, function.args, self._names_of(function)
         decorators = {*map(last_name, getattr(function, "decorator_list", ()))}
         if not isinstance(function, ast.Lambda):
@@ -422,7 +421,7 @@ class StatementFlow:
         for rest in filter(None, [signature.vararg, signature.kwarg]):
             flow.store((self.code, rest.arg), holder_of(given))
 
-    def _class_parameter(self, function: Function, decorators: set[str]) -> int | None:
+    def _class_parameter(self, function: FunctionNode, decorators: set[str]) -> int | None:
         """The position at which Python gives a method a class."""
         owner = self._class_around(function)
         is_of_class = "classmethod" in decorators or (owner and owner.name in self._flow.metaclasses)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.effects.libraries import is_within
-from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
-from jodpy.link.carry.roots import Roots
+from jodpy.link.bailouts import Bailout
+from jodpy.link.carry.roots import SourceRoots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program.graph import Statement, Unit, Use
@@ -17,16 +17,16 @@ from jodpy.source.model import WEAK
 
 
 class KeptCode:
-    def __init__(self, names: Names, import_roots: Roots) -> None:
+    def __init__(self, names: Names, import_roots: SourceRoots) -> None:
         self.names, self.import_roots, self.exposure = names, import_roots, Exposure(names)
         self.selection, self.resolver, self.loader = names.selection, names.resolver, names.resolver.loader
-        self.uses = {code: uses for code, uses in self.selection.uses.items() if not is_shipped(code.unit)}
+        self.uses = {code: uses for code, uses in self.selection.uses.items() if not code.unit.is_shipped}
         self.all_uses = [use for uses in self.uses.values() for use in uses]
         self.attributes = {found.what: found.statement for found in self.selection.reflections}
 
     def is_moved(self, unit: Unit) -> bool:
         """Whether it is a module of the user's whose definitions get another `__module__` in the script."""
-        return can_carry(unit) and not (unit.is_entry or self.loader.is_shipped(unit))
+        return unit.has_file and not (unit.is_entry or self.loader.is_built_in(unit))
 
     @cached_property
     def outside(self) -> dict[str, list[Use]]:
@@ -60,7 +60,8 @@ class KeptCode:
         for getter, position in GETS_AN_ATTRIBUTE.items():
             for use in self.outside.get(getter, ()):
                 names = Pattern.given_by(next(iter(use.arguments()[position:]), None), use.statement.unit)
-                yield from [use] if not names.is_exact and names.matches(name) else []
+                if not names.is_exact and names.matches(name):
+                    yield use
 
     @cached_property
     def own_carried(self) -> list[Unit]:
@@ -77,5 +78,5 @@ class KeptCode:
         return any(self.exposure.makes_a_class(user) for user in self.uses if user.part.kind == "function")
 
 
-def doubt_at(use: Use, reason: str) -> Doubt:
-    return Doubt(reason, use.statement.place(use.span[0]), [use.statement.unit])
+def bailout_at(use: Use, reason: str) -> Bailout:
+    return Bailout(reason, use.statement.place(use.span[0]), [use.statement.unit])

@@ -4,24 +4,26 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from jodpy.link.carry.doubts import Doubt, pickling_in
+from jodpy.link.bailouts import Bailout
+from jodpy.link.bailouts.pickles import pickling_in
 from jodpy.link.name.visible.kept import KeptCode
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.reflective import STORES_MODULE_NAMES
 
 
-def stored_names(kept: KeptCode) -> Iterator[Doubt]:
+def stored_names(kept: KeptCode) -> Iterator[Bailout]:
     """A pickle may name any definition, whether or not kept code does."""
     users = {dotted: code for code in kept.uses for dotted in pickling_in(kept.resolver, code)}
     users |= {name: kept.attributes[name] for name in STORES_MODULE_NAMES & {*kept.attributes}}
     arrays = filter(partial(_may_dump_an_array, kept), kept.uses) if "numpy" in kept.exposure.libraries else ()
     if statement := next(iter(arrays), None):
         users["numpy.ndarray.dump"] = statement
-    for use in kept.computed_attributes("to_pickle") if kept.resolver.is_imported("pandas") else ():
-        users.setdefault("to_pickle", use.statement)
+    if kept.resolver.is_imported("pandas"):
+        for use in kept.computed_attributes("to_pickle"):
+            users.setdefault("to_pickle", use.statement)
     if dotted := min(users, default=""):
         units = [unit for unit in kept.selection.importing.live if _may_be_pickled(kept, unit)]
-        yield Doubt(f"`{dotted}` goes by the module of its definitions", users[dotted].place(), units)
+        yield Bailout(f"`{dotted}` goes by the module of its definitions", users[dotted].place(), units)
 
 
 def _may_dump_an_array(kept: KeptCode, statement: Statement) -> bool:

@@ -7,8 +7,8 @@ from jodpy.effects import SideEffect
 from jodpy.effects.abstract import ITEMS, Class, within
 from jodpy.effects.libraries import SET_UP_FOR_DISPLAY, is_within, library_of
 from jodpy.effects.table import mutating_methods, table
-from jodpy.link.carry.doubts import Doubt
-from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.link.bailouts import Bailout
+from jodpy.link.name.visible.kept import KeptCode, bailout_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.program import Program
@@ -19,19 +19,19 @@ from jodpy.source.model import LATE
 _ONLY_READS = ast.Compare | ast.For | ast.comprehension | ast.FormattedValue | ast.BinOp
 
 
-def spawned(kept: KeptCode) -> Iterator[Doubt]:
+def spawned(kept: KeptCode) -> Iterator[Bailout]:
     """A spawned worker runs the whole script again, and not just the entry module and that of its function."""
     if not _may_have_pool(kept):
         return
     if entry := kept.loader.entry:
         if entry.name.endswith(".__main__"):  # which a worker never runs
-            yield Doubt("a process pool would run it again as a script", entry.place(1), [entry])
+            yield Bailout("a process pool would run it again as a script", entry.place(1), [entry])
         return
     acting = {statement.unit for statement in kept.uses if _acts(kept, statement)}.union(kept.own_carried)
     for unit, statement in {code.unit: code for code in _sendable(kept) if kept.is_moved(code.unit)}.items():
         if others := acting.difference(closure([unit], lambda found: found.imported)):
             reason = f"its workers would run the set-up of {min(other.name for other in others)} too"
-            yield Doubt(reason, statement.place(), [unit])
+            yield Bailout(reason, statement.place(), [unit])
 
 
 def _may_have_pool(kept: KeptCode) -> bool:
@@ -50,7 +50,7 @@ def _acts(kept: KeptCode, statement: Statement) -> bool:
     return not kept.selection.analysis.of(statement).is_inert
 
 
-def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
+def sent_by_value(kept: KeptCode) -> Iterator[Bailout]:
     """Spark and the like send a function of the main module with the values of its globals.
 
     That is the same as a fresh import only if they are constants.
@@ -65,14 +65,14 @@ def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
         for symbol in needed.intersection(program.sources(use.symbol)):
             if (is_late or use.statement.unit is not symbol.unit) and _has_state(kept, symbol, use):
                 reason = f"{library} would send the state of {symbol.name} to its workers"
-                yield Doubt(reason, use.statement.place(use.span[0]), [symbol.unit])
+                yield Bailout(reason, use.statement.place(use.span[0]), [symbol.unit])
         if is_late and use.statement in sent and kept.is_moved(use.statement.unit) and _is_outside_state(kept, use):
-            yield doubt_at(use, f"{library} would send the state of {use.symbol.name} to its workers")
+            yield bailout_at(use, f"{library} would send the state of {use.symbol.name} to its workers")
     for statement in (statement for statement in kept.uses if sent and kept.is_moved(statement.unit)):
         effects = analysis.of(statement)
         is_local = effects.outside & (SideEffect.READS | SideEffect.DRAW) and statement in sent
         if is_local or effects.configured - SET_UP_FOR_DISPLAY:
-            yield Doubt(f"each worker of {library} must run this itself", statement.place(), [statement.unit])
+            yield Bailout(f"each worker of {library} must run this itself", statement.place(), [statement.unit])
 
 
 def _sendable(kept: KeptCode) -> list[Statement]:

@@ -1,4 +1,4 @@
-"""Finds the statements that are harmless in themselves, but that leave a trace which other code may notice."""
+"""Finds the statements that are harmless in themselves, but that a hook or a library's hidden state may observe."""
 
 from collections.abc import Iterable, Iterator
 
@@ -48,7 +48,7 @@ def _is_hook(given: AbstractObject) -> bool:
     return bool(given.maker) and not isinstance(given, Unknown) and (isinstance(given, Instance) or not given.is_data)
 
 
-class Traces:
+class Observers:
     """Statements must be added in the order in which they run."""
 
     def __init__(self, analysis: Analysis, libraries: Libraries) -> None:
@@ -60,7 +60,7 @@ class Traces:
         self._harmless[statement] = self.hooks.used_by(self._analysis.of(statement))
 
     def noticed(self) -> Iterator[tuple[Statement, str]]:
-        """The harmless statements that leave a trace, each with the outside name that may notice it."""
+        """The harmless statements that may be observed, each with the outside name that may do so."""
         observer = self._libraries.user_names(SEES_OBJECTS)
         for statement, hook in self._harmless.items():
             states = filter(self._libraries.is_in_use, sorted(self._analysis.of(statement).states))

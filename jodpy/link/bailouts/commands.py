@@ -2,16 +2,39 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
+from jodpy.link.bailouts import Bailout
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.resolve import Resolver
 
 _TIMES_CODE = ("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run")
 _STARTS_A_PROGRAM = ("subprocess.", "asyncio.create_subprocess_", "os.system", "os.popen", "os.exec", "os.spawn")
 _PYTHON_COMMAND = re.compile(r"\bpython[\d.]*(\.exe)?( +-\w+)*? +-[mc](?! +pip\b)")
+_IGNORES_PYTHONPATH = re.compile(r"-[BOPSbdqsuv]*[IE][BEIOPSbcdmqsuv]*")  # Python's options -I and -E, among others
 
 
-def may_start_python(resolver: Resolver, statement: Statement) -> bool:
+def modules_in_commands(resolver: Resolver, statement: Statement) -> Iterator[Bailout]:
+    unit = statement.unit
+    if _may_start_python(resolver, statement):
+        reason = f"{unit.label} may have another Python import it"
+        yield Bailout(reason, statement.place(), [unit], unit, imports_anything=True)
+    elif may_start_program(resolver, statement) and (named := _modules_in_words(resolver, statement)):
+        reason = f"{unit.label} names it to another program"
+        yield Bailout(reason, statement.place(), named, unit, is_import=True, reads_data=True)
+
+
+def may_start_program(resolver: Resolver, statement: Statement) -> bool:
+    names = map(resolver.outside_name, resolver.uses(statement))
+    return any(name.startswith(_STARTS_A_PROGRAM) or name == "sys.executable" for name in names)
+
+
+def isolating_option(statement: Statement) -> str:
+    """An option in its strings with which Python would not search the carried files."""
+    return next(filter(_IGNORES_PYTHONPATH.fullmatch, _words(statement)), "")
+
+
+def _may_start_python(resolver: Resolver, statement: Statement) -> bool:
     """Whether it has a command for Python, or text to be timed. Either may import any module."""
     for use in resolver.uses(statement):
         dotted = resolver.outside_name(use)
@@ -27,14 +50,10 @@ def may_start_python(resolver: Resolver, statement: Statement) -> bool:
     return bool(_PYTHON_COMMAND.search(" ".join(command)))
 
 
-def modules_in_command(resolver: Resolver, statement: Statement) -> list[Unit]:
-    """Those that a statement may name to a program that it starts, as in `gunicorn shop.web:app`."""
-    if not any(resolver.outside_name(use).startswith(_STARTS_A_PROGRAM) for use in resolver.uses(statement)):
-        return []
-    names = (found[1] for word in _words(statement) if (found := re.fullmatch(r"(\w+(\.\w+)*)(:\S+)?", word)))
-    paths = {name: resolver.loader.find_stored(statement.unit, name) or [] for name in names}
-    named = (units[-1] for name, units in paths.items() if len(units) > name.count("."))
-    return [below for unit in named for below in resolver.loader.modules_in(unit)]
+def _modules_in_words(resolver: Resolver, statement: Statement) -> list[Unit]:
+    """The modules that its strings name, as `gunicorn shop.web:app` does, and all those below them."""
+    named = (resolver.loader.module_named(statement.unit, word.partition(":")[0]) for word in _words(statement))
+    return [below for unit in dict.fromkeys(named) if unit for below in resolver.loader.modules_in(unit)]
 
 
 def _words(statement: Statement) -> list[str]:
