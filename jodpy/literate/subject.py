@@ -135,7 +135,7 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool, built: Pat
 
 
 def _plan_as_mls(path: DictionaryPath, recipe: Recipe) -> Plan:
-    is_packed = any(is_job(path, name) and suffix_of(name) not in SUFFIXES for name in recipe.names)
+    is_packed = any(is_job(path, name) and suffix_of(name) not in ("", *SUFFIXES) for name in recipe.names)
     if is_packed or not (recipe.names or recipe.main):
         cause = "`--built` cannot describe the script of a job file, since packing it runs code"
         raise UsageError(cause, "Store the job's file with `jod put`, and name that without `--built`.")

@@ -80,6 +80,8 @@ class Finder:
         found = self._search(importer, dotted, name)
         if not found or self._rival(importer, dotted, *found) or self._namesakes(importer, dotted, name, found[1]):
             return None
+        if not importer.source.is_loose and (module := found[0].module(found[1])) and "." not in module.source.file:
+            return None  # Python imports no file that lacks a suffix
         self._report(importer, dotted, *found)
         return found
 

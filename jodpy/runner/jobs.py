@@ -60,7 +60,7 @@ def _note_targets(path: DictionaryPath, names: Sequence[str]) -> None:
 def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:
     name = recipe.names[0]
     with job_file(path, name) as file:
-        found = path.find(str(file), ["module", "word"]) if file.suffix in files.SUFFIXES else None
+        found = path.find(str(file), ["module", "word"]) if file.suffix in ("", *files.SUFFIXES) else None
         main = found.label if found else ""
         if recipe.main and found and found.kind == "module":
             main = f"word:{found.name}.{recipe.main.removeprefix(f'{found.name}.')}"
@@ -83,6 +83,8 @@ def _repeatable(plan: Plan, given: Recipe) -> Recipe:
     """The plan's recipe with files named as on any machine: from the plan's folder."""
 
     def spelled(name: str, full_name: str) -> str:
+        if _is_bare_script(name):
+            return file if "/" in (file := plan.path.from_top(name)) else f"./{file}"
         return plan.path.from_top(name) if suffix_of(name) and os.path.isfile(name) else full_name
 
     names = list(map(spelled, given.names, plan.recipe.names))
@@ -92,6 +94,8 @@ def _repeatable(plan: Plan, given: Recipe) -> Recipe:
 
 def is_job(path: DictionaryPath, name: str) -> bool:
     """Whether `name` is a job file, or a stored text that can be run."""
+    if _is_bare_script(name):
+        return True
     suffix, bare = suffix_of(name), split_kind(name)[0]
     exists = bool(suffix) and (Path(name).is_file() or path.search(name, ["text"]) is not None)
     if not suffix or (not exists and (path.holder(bare.removesuffix(suffix)) or path.search(name))):
@@ -101,6 +105,11 @@ def is_job(path: DictionaryPath, name: str) -> bool:
         close = did_you_mean(name, path.known_names(["text"]))
         raise UnknownName("there is no such file, and no stored text of that name", close, name)
     return runs
+
+
+def _is_bare_script(name: str) -> bool:
+    """Whether it is the path of a Python file that has no suffix, such as `bin/tool`."""
+    return os.sep in name and not suffix_of(name) and os.path.isfile(name) and files.is_python(Path(name))
 
 
 def suffix_of(name: str) -> str:

@@ -21,6 +21,7 @@ NEVER_SOURCE = ("__pycache__", "node_modules", *_INSTALLED)
 class SourceFile(NamedTuple):
     path: Path  # absolute
     root: Path  # the folder that its imports start from
+    ending: str = ""  # is added to its module's name
 
     @property
     def relative(self) -> str:
@@ -28,7 +29,7 @@ class SourceFile(NamedTuple):
 
     def read(self) -> Source:
         require_text_name(self.relative, shown(self.path))
-        name, suffix = module_name(self.relative), self.path.suffix.lower()
+        name, suffix = module_name(self.relative) + self.ending, self.path.suffix.lower()
         if suffix in (".pyw", ".ipynb") and self.path.with_suffix(".py").is_file():
             name += f"_{suffix[1:]}"  # the plain name belongs to the file that an import finds
         return Source(name, self.relative, read_source(self.path))

@@ -24,7 +24,8 @@ class FileDictionary(Dictionary):
     def add_module(self, file: Path) -> str:
         """Read a Python file and the neighbours that it imports. Returns the name of its module."""
         if not self.entries_from(file):
-            source = files.SourceFile(file, files.import_root(file.parent))
+            ending = "" if file.suffix else "_script"  # `bin/shop` must not hide the package `shop` that it starts
+            source = files.SourceFile(file, files.import_root(file.parent), ending)
             putting = FilePut(Change(self, "read"), replace=False, progress=None, with_ignored=True)
             putting.gather([source], [source])
             if putting.faults:
