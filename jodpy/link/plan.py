@@ -1,5 +1,6 @@
 """Turns the names that a user gave into roots, an entry point and a header."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +11,19 @@ from jodpy.link.recipe import Recipe
 from jodpy.program.loader import Loader, require_readable
 from jodpy.program.resolve import Resolver
 from jodpy.source.comments import DIRECTIVES
+from jodpy.source.files import SUFFIXES, module_name
 from jodpy.source.module import full_name
 from jodpy.source.text import line_of
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import Group
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found, split_kind, split_revision
+
+# The place is `job:12`, `job.py:12,14`, or a notebook's as messages give it.
+_DECLARATION = re.compile(
+    rf"(?P<name>.+?)(?::(?P<lines>\d+(?:,\d+)*)|, (?P<cell>code cell \d+, line \d+))"
+    rf"\s+(?P<words>(?:{'|'.join(DIRECTIVES)})(?:[\s,].*)?)"
+)
 
 
 class Wanted(NamedTuple):
@@ -55,17 +63,14 @@ class Plan:
         """What `--declare` says of each part, as a `# jod:` comment would."""
         declarations: dict[Module | None, dict[int, list[list[str]]]] = {}
         for given in self.recipe.declare:
-            place, *words = given.split() or [""]
-            name, _, lines = place.rpartition(":")
-            words = " ".join(words).replace(",", " ").split()
-            if not (name and all(map(str.isdigit, lines.split(","))) and words and words[0] in DIRECTIVES):
+            if not (parsed := _DECLARATION.fullmatch(given.strip())):
                 remedy = f"Write it like `--declare 'job:12 keep'`, with one of {', '.join(DIRECTIVES)}."
                 raise UsageError(f"--declare {given!r} is not a place and a declaration", remedy)
-            module = self._module_named(name)
+            module, words = self._module_named(parsed["name"]), parsed["words"].replace(",", " ").split()
             spans = [
                 (line_of(module.text, part.start), line_of(module.text, part.end)) for part in module.outline.parts
             ]
-            for line in map(int, lines.split(",")):
+            for line in map(int, parsed["lines"].split(",")) if parsed["lines"] else [_line_at(module, parsed["cell"])]:
                 number = next((number for number, (first, last) in enumerate(spans) if first <= line <= last), None)
                 if number is None:
                     raise UsageError(f"--declare {given!r}: {module.name} has no statement at line {line}")
@@ -74,7 +79,7 @@ class Plan:
 
     def _module_named(self, given: str) -> Module:
         """By its name or by its file's."""
-        name = given.removesuffix(".py").removesuffix(".ipynb").removesuffix("/__init__").replace("/", ".")
+        name = module_name(given) if given.endswith(SUFFIXES) else given.replace("/", ".")
         if unstored := [module for module in self.unstored if given == module.source.file or name == module.name]:
             return unstored[0]
         found = self.path.find(name, ["module"])
@@ -151,6 +156,14 @@ class Plan:
         if self.main is None:
             raise self.path.unknown(name, ["module", "word"])
         return _as_prefixed(name, found) if found else name
+
+
+def _line_at(module: Module, cell: str) -> int:
+    """The line of a notebook's joined text for a place in one of its cells."""
+    for line in range(1, module.text.count("\n") + 2):
+        if module.source.place(module.text, line).endswith(f", {cell}"):
+            return line
+    raise UsageError(f"--declare: {module.source.file} has no {cell}")
 
 
 def _namesake_to_run(found: Found) -> Found | None:

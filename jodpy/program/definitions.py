@@ -23,7 +23,8 @@ _MAKE_A_TYPE = """typing.TypedDict typing.NewType typing.TypeVar typing.TypeVarT
     typing_extensions.TypedDict typing_extensions.TypeVar typing_extensions.ParamSpec""".split()
 _UNPICKLERS = """pickle.load pickle.loads pickle.Unpickler _pickle.load _pickle.loads _pickle.Unpickler dill.load
     dill.loads cloudpickle.load cloudpickle.loads joblib.load shelve.open pandas.read_pickle torch.load""".split()
-_NAME_COLUMNS = {"agg", "aggregate", "apply", "transform", "pivot_table"}  # in pandas, after each function in a list
+_AGGREGATES = ("agg", "aggregate", "pivot_table")
+_NAME_COLUMNS = {*_AGGREGATES, "apply", "transform"}  # in pandas, after each function in a list
 
 
 class NameReader(NamedTuple):
@@ -94,10 +95,8 @@ def name_readers(
     passed = [use for use in code.uses_of(symbol) if escapes(use)]
     if "__name__" in attributes:
         for use in passed:
-            around = _around(use)[:3]
-            methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
             reads_source = any(lookup.kind is Kind.SOURCE_TEXT for lookup in code.reflections(use.statement))
-            if reads_source or (methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple)):
+            if reads_source or _may_name_a_column(code, use):
                 yield NameReader(use.statement, use.span[0], True)
     decorators = [source for maker in makers for use in code.decorators(maker) for source in code.sources(use.symbol)]
     suspects = [maker for helper in code.reached(decorators) for maker in code.makers(helper)]
@@ -109,6 +108,19 @@ def name_readers(
             path = statement.syntax.path_to(clue.start, clue.end)
             if _may_name(code, statement, path, symbol, is_class):
                 yield NameReader(statement, clue.start, is_used_as_data(path, symbol.name))
+
+
+def _may_name_a_column(code: Codebase, use: Use) -> bool:
+    """Whether a function stands in a list that pandas may get, there or through a variable."""
+    around = _around(use)[:3]
+    if not (around and isinstance(around[0], ast.List | ast.Tuple)):
+        return False
+    if calls := [node for node in around if isinstance(node, ast.Call)]:
+        return any(getattr(call.func, "attr", "") in _NAME_COLUMNS for call in calls)
+    statements = (
+        found for unit in code.dependents([use.statement.unit]) for found in code.mentioning(unit, *_AGGREGATES)
+    )
+    return any(node.attr in _AGGREGATES for found in statements for node in found.syntax.nodes(ast.Attribute))
 
 
 def _may_name(code: Codebase, statement: Statement, path: list[ast.AST], symbol: Symbol, is_class: bool) -> bool:

@@ -147,8 +147,8 @@ GIVES_CLASSES = frozenset(
     __objclass__ exc_info exc_type getmro""".split()
 )
 IGNORES_CLASSES = frozenset(
-    """isinstance issubclass super len id bool any all callable hasattr cast int float range round abs
-    is_dataclass isclass isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
+    """isinstance issubclass super len id bool any all callable hasattr cast int float range round abs hash open
+    ord chr divmod is_dataclass isclass isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
 ).union(name for name in vars(str) if name not in ("format", "format_map", "index", "encode") and name[0] != "_")
 MAKES_A_CONTAINER = frozenset("list set dict defaultdict deque Counter OrderedDict".split())
 ITERATES = frozenset("list tuple set frozenset sorted reversed enumerate iter min max sum".split())
@@ -158,7 +158,8 @@ TAKES_ITEMS = ITERATES.union(
 )
 HOLDS_CLASSES = frozenset(
     """append appendleft add insert extend update setdefault get discard fromkeys union defaultdict partial field
-    setattr register wraps dataclass unique total_ordering __new__ __init_subclass__ __setattr__""".split()
+    setattr register wraps dataclass unique total_ordering staticmethod classmethod property __new__ __init_subclass__
+    __setattr__""".split()
 )
 LOOKS_UP = frozenset(["pop", "remove", "index"])  # and shows its argument in an error
 MAKES_TEXT = LOGGING_METHODS.union(  # even if stored code has a function of that name, or it is given as a `key`

@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import linking
 import pytest
 
 import jodpy
@@ -368,3 +369,31 @@ def test_names_are_listed_once_through_a_lattice_of_star_imports(write):
     jodpy.put(write({**files, "a30.py": "Y = 1\n", "b30.py": "Z = 2\n", "top.py": "import a0\nX = dir(a0)\n"}))
 
     assert {"Y", "Z"} <= set(loaded(jodpy.mls("top.X"))["X"])
+
+
+def test_a_script_without_a_suffix_is_a_job_file_and_its_build_can_be_repeated(write, jod):
+    launcher = "#!/usr/bin/env python\nimport kit\nif __name__ == '__main__':\n    print(kit.ONE)\n"
+    folder = write({"bin/kit": launcher, "kit/__init__.py": "ONE = 1\n"})
+    jodpy.put(folder / "kit")
+
+    jod("mls", "src/bin/kit", "-o", "built.py")
+
+    assert linking.python("built.py") == "1\n"
+    assert "fresh" in jod("status", "built.py").stdout
+
+
+def test_an_ignored_module_of_a_package_cannot_be_external(write):
+    files = {"kit/__init__.py": "from kit.version import version\n", "kit/version.py": "version = 1\n"}
+    folder = write(files | {".gitignore": "version.py\n"})
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    jodpy.put(folder)
+
+    with pytest.raises(Refusal, match=r"version\.py is imported, but is left out") as refusal:
+        jodpy.mls("kit.version")
+    assert "--external" not in str(refusal.value)
+
+
+def test_the_note_on_a_carried_class_names_the_line_that_shows_it(write):
+    jodpy.put(write({"rows.py": "class Row:\n    def kind(self):\n        return str(type(self))\n"}))
+
+    assert "into text (rows.py:3)" in jodpy.mls("rows.Row").notes[0]

@@ -80,6 +80,7 @@ RENAMES = {
     "handed far": (F, "def k(x): return x.__name__\ndef j(x): return k(x)\ndef i(x): return j(x)\ni(a.f)", "as a key"),
     "returned": (F + "def pick(): return f\n", "{a.pick().__name__: 1}", "as a key"),
     "column of pandas": (F, "frame.agg([a.f, 'max'])", "as a key"),
+    "column of pandas, by a variable": (F + "ALL = [f, 'max']", "frame.agg(a.ALL)", "as a key"),
     "pickle": (K, "import pandas\npandas.read_pickle('old')", "pickle"),
     "given to a library": (F, "import argh\nargh.dispatch_commands([a.f])", "argh.dispatch_commands is given f"),
     "given to a method": (F, "def routes(app): app.add_url_rule('/', view_func=a.f)", "method add_url_rule is given"),

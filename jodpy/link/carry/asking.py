@@ -95,7 +95,8 @@ def _places(question: Question) -> list[str]:
         if trace.is_around_code(scope):  # any file there is an answer
             listed = [] if use.mode in OPEN_ENDED else trace.root.unignored(missing)
             data = [file.place for file in listed if not file.is_code]
-            places += map(glob.escape, data or [asker.source.file if asker else trace.file])
+            own = asker.source.file if asker and covers(scope, asker.source.file) else trace.file
+            places += map(glob.escape, data or [own])
         else:
             found = trace.files_at(scope)
             visible = [glob.escape(file.place) for file in found if not file.is_hidden]

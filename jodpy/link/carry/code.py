@@ -62,11 +62,6 @@ class Site(NamedTuple):
         return not is_load and not isinstance(self.parent.node, ast.AugAssign)
 
     @property
-    def is_on_instance(self) -> bool:
-        """Whether it is an attribute of `self`."""
-        return isinstance(self.node, ast.Attribute) and self.statement.syntax.is_instance(self.node.value)
-
-    @property
     def is_in_annotation(self) -> bool:
         around = [self.node, *self.statement.syntax.ancestors(self.node)]
         return any(getattr(node, field, None) in around for node in around for field in ("annotation", "returns"))
@@ -204,6 +199,10 @@ class Code:
             sites = self.sites(ast.Attribute, name)
             self._attributes[name] = [site for site in sites if getattr(site.node, "attr", "") == name]
         return self._attributes[name]
+
+    def defines_attribute(self, name: str) -> bool:
+        is_set = any(isinstance(getattr(site.node, "ctx", None), ast.Store) for site in self.attributes(name))
+        return is_set or name in class_members(self.statements)
 
     def defines_method(self, name: str) -> bool:
         return name in self._assigned_attributes or name in self._function_names

@@ -23,6 +23,7 @@ _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile
 _GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
 _FOLDER_LISTS = ("__path__", "submodule_search_locations")
 _DESCRIBE_FRAMES = ("inspect", "traceback", "tracemalloc", "warnings")  # in records that have a `filename`
+_GIVE_NO_FILE = (Kind.FILE, Kind.DEFINITION)  # other than `__file__`, which is traced apart
 _ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
 _GIVES_ITS_FOLDER = ("dirname", "parent", "parents", "with_name", "with_suffix")
 _FOLDER_OF = '__import__("os").path.dirname({})'
@@ -211,13 +212,16 @@ def _web_resources(code: Code) -> list[tuple[str, Mode]]:
 
 def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> Iterator[Trace]:
     """The file or folder of a frame, a function or a module object, which may be that of any carried module."""
-    statements = dict.fromkeys(found.statement for found in reflections if found.kind is not Kind.FILE)
+    statements = dict.fromkeys(found.statement for found in reflections if found.kind not in _GIVE_NO_FILE)
     sites = [pair for statement in statements for pair in _file_expressions(code, statement)]
+    perhaps = []
     if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
-        sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
+        perhaps += ["origin", "submodule_search_locations"]
     if any(found.kind is Kind.FRAME and found.what.startswith(_DESCRIBE_FRAMES) for found in reflections):
-        others = (site for site in code.attributes("filename") if not site.is_on_instance)
-        sites += ((site, "filename") for site in others)
+        perhaps.append("filename")
+    for name in perhaps:  # if the user's own objects have that attribute, it counts only beside the reflection
+        is_own = code.defines_attribute(name)
+        sites += ((site, name) for site in code.attributes(name) if site.statement in statements or not is_own)
     # Code can get at a file's name in more ways than those, so all that it could read from there counts.
     frames = (found for found in reflections if found.kind in (Kind.FRAME, Kind.LOCATION) and found.what != "__path__")
     for found, unit in product(islice(frames, 1), carried.running):

@@ -191,8 +191,11 @@ def left_out_import(loader: Loader, statement: Statement, found: Import) -> list
     module = statement.unit.module
     if module is None or not (file := loader.finder.left_out(module, found.module, found.name)):
         return []
-    name = f"{found.module}.{found.name}" if file.stem == found.name else found.module
-    remedy = f"{how_to_store(statement)} Or build without it: `--external {name}`."
+    place, last = file.parent if file.stem == "__init__" else file.with_suffix(""), found.module.rpartition(".")[2]
+    name = f"{found.module}.{found.name}" if place.parts[-2:] == (last, found.name) else found.module
+    remedy = how_to_store(statement)
+    if found.flags & OPTIONAL or "." not in name:  # nothing else could supply a part of a stored package
+        remedy += f" Or build without it: `--external {name}`."
     return [statement.refusal(f"{shown(file)} is imported, but is left out", remedy, found.start)]
 
 

@@ -31,7 +31,8 @@ class Questions:
         name, lines = self._body.unit.name, ",".join(str(statement.part.line) for statement in risks)
         remedy = (
             "Put `# jod: keep` on each such line that must run on import, and `# jod: body` on the others. "
-            f"To leave them all out without an edit, add `--declare '{name}:{lines} body'`. "
+            f"Without an edit, `--declare '{name}:{lines} body'` leaves them all out, "
+            f"and `--declare '{name}:{lines} keep'` runs them all. "
             f"To build the whole job, give `--main {name}`."
         )
         cause = "this statement {}, but may be part of the script's job: {}"

@@ -146,7 +146,10 @@ def _version_option(reader: Reader, use: Use, found: Reflection) -> Iterator[Ref
 
 def _of_library_object(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflection]:
     """`sys` or `builtins` as a value, as in `getattr(sys, "frozen", False)`."""
-    access = reader.access.of_module(reader.statement.syntax.path_to(*use.span))
+    path = reader.statement.syntax.path_to(*use.span)
+    if any(isinstance(call, ast.Call) and reader.outside_name(call.func) == "builtins.dir" for call in path[1:2]):
+        return  # it gives only names
+    access = reader.access.of_module(path)
     if found.what == "builtins":
         if access.may_write:
             yield reader.reaching(found._replace(kind=Kind.BUILTINS), access)

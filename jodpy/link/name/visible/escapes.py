@@ -45,8 +45,8 @@ class Escapes:
         if not units:
             return
         for statement in self._flow.statements:
-            if any(map(partial(self._shows_a_class, statement), statement.nodes)):
-                yield Bailout("one of its classes may be turned into text", statement.code.place(), units)
+            if node := next(filter(partial(self._shows_a_class, statement), statement.nodes), None):
+                yield Bailout("one of its classes may be turned into text", statement.place(node), units)
 
     def to_unknown_library(self) -> Iterator[Bailout]:
         """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
@@ -58,18 +58,18 @@ class Escapes:
         if not units:
             return
         for statement in self._flow.statements:
-            if not statement.code.declares_names and self._gives_away(statement, OWN):
+            if node := self._giving_away(statement, OWN):
                 reason = f"{libraries} may be given one of its classes or functions, and may look for its module"
-                yield Bailout(reason, statement.code.place(), units)
+                yield Bailout(reason, statement.place(node), units)
 
     def named_to_unknown_library(self) -> Iterator[Bailout]:
         """It may import a module whose name it is given, as in `app.config.from_object("config")`."""
         if not self._module_names:
             return
         for statement in self._flow.statements:
-            if not statement.code.declares_names and self._gives_away(statement, MODULE_NAME):
+            if node := self._giving_away(statement, MODULE_NAME):
                 for unit in self._module_names.values():
-                    yield Bailout("its name may be given to a library", statement.code.place(), [unit], is_import=True)
+                    yield Bailout("its name may be given to a library", statement.place(node), [unit], is_import=True)
 
     @cached_property
     def _module_names(self) -> dict[str, Unit]:
@@ -176,7 +176,7 @@ class Escapes:
                 return [shown]
             case ast.Raise(ast.Call() as error) if not self._runs_as_main:
                 return arguments_of(error)
-            case ast.Attribute(owner, "__dict__"):  # which has `__module__`
+            case ast.Attribute(owner, "__dict__") if statement.value(owner) & CLASS:  # which has `__module__`
                 return [owner]
             case ast.Attribute(owner, "__doc__") if "dataclasses.dataclass" in self._kept.outside:  # its signature
                 return [owner] if self._annotates_with_classes else []
@@ -192,8 +192,9 @@ class Escapes:
                 return [*holders, *arguments_of(node)] if makes_text or not (is_stored or is_listed) else []
         return []
 
-    def _gives_away(self, statement: StatementFlow, given: int) -> bool:
-        return any(self._gives(statement, node, given) for node in statement.nodes)
+    def _giving_away(self, statement: StatementFlow, given: int) -> ast.AST | None:
+        nodes = () if statement.code.declares_names else statement.nodes
+        return next((node for node in nodes if self._gives(statement, node, given)), None)
 
     def _gives(self, statement: StatementFlow, node: ast.AST, given: int) -> bool:
         """Whether an unknown library may get such a value here."""

@@ -121,9 +121,14 @@ class StatementFlow:
         self.nodes = [code.syntax.root, *self._parents]
         self.targets = [node for node in self.nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
 
+    def place(self, node: ast.AST) -> str:
+        """The line of a node, as messages name it."""
+        node = node.context_expr if isinstance(node, ast.withitem) else node
+        return self.code.place(None if node is self.nodes[0] else self.code.syntax.span(node)[0])
+
     def is_field(self, target: ast.AST) -> bool:
         """Whether it can be read as an attribute, of an object or of a module."""
-        return not isinstance(self._place(target), tuple) or bool(self._class_around(self._parents[target]))
+        return not isinstance(self._variable(target), tuple) or bool(self._class_around(self._parents[target]))
 
     def is_of_instance(self, target: ast.AST) -> bool:
         """Whether an instance's text may show it: as its attribute, as a field, or as an enum's value."""
@@ -152,7 +157,7 @@ class StatementFlow:
             case ast.JoinedStr() | ast.FormattedValue():
                 return self.any_of(ast.iter_child_nodes(node)) & MODULE_NAME
             case ast.Name(name):
-                return flow[self._place(node)] | flow[flow.aliases.get(name)]
+                return flow[self._variable(node)] | flow[flow.aliases.get(name)]
             case ast.Attribute(attr=name) if name in GIVES_CLASSES:
                 return OWN | (CLASS if name == "__class__" else HOLDS_CLASS)
             case ast.Attribute(attr="__name__" | "__qualname__" | "__doc__"):
@@ -162,6 +167,8 @@ class StatementFlow:
                 is_stored = name in flow.fields or name in flow.classes
                 unlisted = 0 if is_stored else item_of(held & HOLDS_CLASS | flow[IN_OBJECTS] | flow[_IN_CONTAINERS])
                 return flow[name] | flow[_SET_BY_NAME] | member | unlisted | held & FOREIGN
+            case ast.Subscript(ast.Call(callee), ast.Constant(1 | 2)) if flow.name_of(callee) == "exc_info":
+                return OWN  # only the first item is a class
             case ast.Subscript(ast.Name() | ast.Attribute() as owner, key) if self.is_generic(owner):
                 return holder_of(self.any_of([owner, key])) | item_of(self.value(owner))
             case ast.Subscript(owner) | ast.Starred(owner):
@@ -232,17 +239,19 @@ class StatementFlow:
 
     def _gives_classes(self, argument: ast.expr) -> bool:
         """As in `map(type, rows)` and `getattr(row, "__class__")`."""
-        is_type = isinstance(argument, ast.Name) and self._place(argument) == "type"
+        is_type = isinstance(argument, ast.Name) and self._variable(argument) == "type"
         return is_type or text_of(argument) in GIVES_CLASSES
 
     def _names_called(self, call: ast.Call, callee: int) -> list[str]:
         name = self._flow.name_of(call.func)
         if name in self._flow.classes or callee & CLASS:
             return [name, _CONSTRUCTOR]
-        is_variable = name == CALLBACK or name not in self._flow.functions or isinstance(self._place(call.func), tuple)
+        is_variable = (
+            name == CALLBACK or name not in self._flow.functions or isinstance(self._variable(call.func), tuple)
+        )
         return [name, CALLBACK, _CONSTRUCTOR] if callee & OWN and is_variable else [name]
 
-    def _place(self, node: ast.AST) -> Hashable:
+    def _variable(self, node: ast.AST) -> Hashable:
         name = last_name(node)
         return (self.code, name) if isinstance(node, ast.Name) and name not in self._globals else name
 
@@ -297,7 +306,7 @@ class StatementFlow:
                 self._assign(target, item_of(self._iterated(items)))
 
     def _bind(self, name: str, value: int) -> None:
-        self._flow.store(self._place(ast.Name(name)), value)
+        self._flow.store(self._variable(ast.Name(name)), value)
 
     def _assign(self, target: ast.AST, value: int) -> None:
         match target:
