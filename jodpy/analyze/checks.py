@@ -108,10 +108,11 @@ class Checker:
 
     def secret(self) -> Iterator[Finding]:
         for unit in self.units.values():
-            for secret in unit.module.secrets if unit.module else ():
-                parts = (statement.part for statement in self._statements if statement.unit is unit)
-                if unit in self.whole or any(part.start <= secret.start < part.end for part in parts):
-                    yield _secret(unit.label, unit.place(secret.line), secret.label)
+            if unit.module:
+                for secret in unit.module.secrets:
+                    parts = (statement.part for statement in self._statements if statement.unit is unit)
+                    if unit in self.whole or any(part.start <= secret.start < part.end for part in parts):
+                        yield _secret(unit.label, unit.place(secret.line), secret.label)
         for found in (*self.named.texts, *self.named.groups):
             entry = found.dictionary.entry(found.kind, found.name)
             assert entry

@@ -133,8 +133,9 @@ def _families(names: Mapping[_Piece, set[str]]) -> list[list[_Piece]]:
         near = dict.fromkeys(other for other in met if is_large or other.symbol.unit is not piece.symbol.unit)
         first = next((other for other in near if _are_alike(other, piece, bool(own & names[other]))), piece)
         families.setdefault(first, []).append(piece)
-        for key in keys if first is piece else ():
-            buckets.setdefault(key, []).append(piece)
+        if first is piece:
+            for key in keys:
+                buckets.setdefault(key, []).append(piece)
     return [family for family in families.values() if len(family) > 1]
 
 

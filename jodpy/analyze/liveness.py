@@ -66,7 +66,8 @@ def _offered(tests: Tests, unit: Unit, in_texts: set[str]) -> list[Symbol]:
     """The names that a module exports, or that code which is not stored may ask it for."""
     resolver = tests.code.resolver
     names = [*(resolver.listed_exports(unit) or ()), "main", "__getattr__", *in_texts.intersection(unit.sites)]
-    names += tests.support(unit) if is_conftest(unit) else []
+    if is_conftest(unit):
+        names += tests.support(unit)
     symbols = [resolver.own_symbol(unit, name) for name in names]
     if unit.is_package:  # it imports names in order to offer them
         every = (resolver.own_symbol(unit, name) for name in resolver.names_of(unit))

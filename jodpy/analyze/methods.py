@@ -59,7 +59,8 @@ class MethodCalls:
     def _add_read(self, reads: _Reads, statement: Statement, node: ast.AST) -> None:
         site, receiver = Site(statement, statement.syntax.span(node)[0]), self._receiver(statement, node)
         if receiver is None:
-            reads.open.extend([] if self._is_of_a_module(statement, node) else [(site, None)])
+            if not self._is_of_a_module(statement, node):
+                reads.open.append((site, None))
             return
         if found := self._look_up(receiver, _attribute_name(node)):
             reads.sure.setdefault(found, []).append(site)

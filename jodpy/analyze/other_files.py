@@ -46,7 +46,8 @@ def statements_naming_module(code: Codebase, unit: Unit) -> Iterator[Statement]:
         named = (call for call in FIRST_ARGUMENT.finditer(statement.code) if call[1] in (unit.name, unit.source.file))
         if calls := {statement.part.code + call.start() for call in named}:
             standard = (use for use in code.uses(statement) if is_standard(code.resolver.outside_name(use)))
-            yield from [statement] if calls - {use.ref.spans[-1] for use in standard} else []
+            if calls - {use.ref.spans[-1] for use in standard}:
+                yield statement
 
 
 def stored_files(code: Codebase, all_data: bool = False) -> Iterator[OtherFile]:

@@ -110,8 +110,9 @@ class Shaper:
             else:
                 tokens.append(f"{WORD_MARK}{self._needs.setdefault(source, len(self._needs))}")
                 self._spellings.append(source.name)
-        for statement in self._choices(symbol) if symbol.binders else ():
-            tokens += [_dump(statement), *(named.full_name for named in code.named_in(statement))]
+        if symbol.binders:
+            for statement in self._choices(symbol):
+                tokens += [_dump(statement), *(named.full_name for named in code.named_in(statement))]
         if isinstance(origin, Outside):
             first, *attributes = origin.dotted.split(".")  # as if spelled in full, however it was imported
             tokens += ["Attribute"] * len(attributes) + [f".{name}" for name in (first, *attributes)]
@@ -135,7 +136,8 @@ class _Flattened:
         self.globals: dict[str, list[Symbol]] = {}  # by dotted spelling
         for use in code.uses(statement):
             meanings = self.globals.setdefault(".".join(use.ref.chain[: use.links]), [])
-            meanings += [] if use.symbol in meanings else [use.symbol]
+            if use.symbol not in meanings:
+                meanings.append(use.symbol)
         self._has_dotted_globals = any("." in spelling for spelling in self.globals)
         scopes = statement.detail.scopes
         heads = {ref.chain[0] for ref in statement.detail.refs if not ref.flags & LOCAL}

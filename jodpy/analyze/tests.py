@@ -80,7 +80,8 @@ class Tests:
         assert unit.module.dictionary
         if is_test_module(unit) or any(fnmatch(f"/{unit.source.file}", f"*/{glob}") for glob in self._files):
             names = [name for name in self.code.resolver.names_of(unit) if self._is_collected(unit, name)]
-            names += [""] if self.top_level_tests(unit) else []
+            if self.top_level_tests(unit):
+                names.append("")
         else:
             may_test = any(name.startswith(("test", "Test")) for name in unit.sites)
             words = unit.module.dictionary.words_of(unit.name) if may_test else []
@@ -158,7 +159,8 @@ class Tests:
         if test.doctest or not test.name:
             snippets = test.doctest.snippets if test.doctest else []
             statements = [statement for unit in snippets for statement in unit.statements]
-            statements += [] if test.doctest else self.top_level_tests(test.unit)
+            if not test.doctest:
+                statements += self.top_level_tests(test.unit)
             return [symbol for statement in statements for symbol in (reach or self.reach).from_statement(statement)]
         wanted = [(test.unit, test.name), *self.fixtures_of(test.unit, test.name)]
         return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]
@@ -214,9 +216,12 @@ def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[st
             for key, value in zip(keys, values, strict=True):
                 if isinstance(value, ast.Constant) and ">>>" in str(value.value):
                     yield ("__test__", text_of(key) or ""), value
-    for inner in () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node):
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return
+    for inner in ast.iter_child_nodes(node):
         if isinstance(inner, Definition):
             yield from _docstrings(inner, (*path, inner.name))
         elif isinstance(inner, ast.stmt | ast.ExceptHandler):
             is_skipped = isinstance(inner, ast.If) and (is_main_test(inner.test) or never_runs(inner.test))
-            yield from () if is_skipped else _docstrings(inner, path)
+            if not is_skipped:
+                yield from _docstrings(inner, path)

@@ -182,7 +182,8 @@ def module_globals(value: Any) -> dict[str, Any] | None:
     """The globals of the module that defines a function or class."""
     name = getattr(value, "__name__", "") if callable(value) else ""
     homes = [function.__globals__ for function in functions_in(value)]
-    homes += [vars(module)] if name and (module := sys.modules.get(getattr(value, "__module__", ""))) else []
+    if name and (module := sys.modules.get(getattr(value, "__module__", ""))):
+        homes.append(vars(module))
     return next((home for home in homes if home.get(name) is value), None)
 
 

@@ -160,7 +160,8 @@ class CellStatement:
                 return right
             if isinstance(left, ast.Tuple | ast.List) and isinstance(right, ast.Tuple | ast.List):
                 has_star = any(isinstance(item, ast.Starred) for item in (*left.elts, *right.elts))
-                pairs += () if has_star else zip(left.elts, right.elts, strict=False)
+                if not has_star:
+                    pairs += zip(left.elts, right.elts, strict=False)
         return None
 
     @property
@@ -237,9 +238,12 @@ def root_name(node: ast.AST) -> str:
 def global_statements(node: ast.stmt) -> Iterator[ast.stmt]:
     """A statement, and those in its blocks that run in the same scope."""
     yield node
-    for child in () if isinstance(node, Definition) else ast.iter_child_nodes(node):
+    if isinstance(node, Definition):
+        return
+    for child in ast.iter_child_nodes(node):
         for inner in child.body if isinstance(child, ast.ExceptHandler | ast.match_case) else [child]:
-            yield from global_statements(inner) if isinstance(inner, ast.stmt) else ()
+            if isinstance(inner, ast.stmt):
+                yield from global_statements(inner)
 
 
 def magic_call(node: ast.stmt) -> tuple[str, list[str]]:

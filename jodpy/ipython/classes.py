@@ -85,7 +85,8 @@ class LiveClass:
         changed = [key for key in unbound if not key.startswith(("__", "_abc_"))]
         for key, binder in self._last_binders.items():
             if isinstance(binder, FunctionNode) and not binder.decorator_list:
-                changed += [] if set(functions_in(own.get(key))) & set(written) else [key]
+                if not set(functions_in(own.get(key))) & set(written):
+                    changed.append(key)
             elif isinstance(binder, ast.Assign) and binder in self.node.body and key not in own:
                 changed.append(key)
         return changed

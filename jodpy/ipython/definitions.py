@@ -77,7 +77,8 @@ class _Definition:
         has_state = any(is_changeable(early.value) and not callable(early.value) for early in unchecked)
         has_state |= any(map(keeps_state, (self.live, *members)))
         stored = {*(early.attribute for early in checked if early.attribute), *self.patches}
-        stored |= {"__dict__"} if self.is_plain else set()
+        if self.is_plain:
+            stored.add("__dict__")
         refuse_if_used(self.scope, self.name, self.statement, has_state, stored)
         self.draft.take(self.statement, replacements)
         patches = (line for key in dict.fromkeys([*self.patches, *self.changed]) for line in self._patch(key))

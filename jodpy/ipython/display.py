@@ -142,7 +142,8 @@ def _is_result(value: object) -> bool:
 def _result_html(result: Any) -> str:
     fields = result._asdict()
     long = [code_html(fields.pop("text"))] if "text" in fields else []
-    long += [markdown_html(fields.pop("document"))] if "document" in fields else []
+    if "document" in fields:
+        long.append(markdown_html(fields.pop("document")))
     tables = [key for key, field in fields.items() if isinstance(field, list) and field and _is_result(field[0])]
     long += [table_html(rows := fields.pop(key), rows[0]._fields) for key in tables]
     long += [_result_html(fields.pop(key)) for key, field in list(fields.items()) if _is_result(field)]

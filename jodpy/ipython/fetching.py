@@ -135,10 +135,10 @@ def _all_origins(script: Script, since: int, roots: dict[str, Fetched]) -> dict[
     for held in script.words:
         wanted = Wanted(held.module, held.full_name.rpartition(".")[2])
         origins[held.spelling] = roots.get(held.spelling) or _origin(script.plan.path, wanted, since)
-    for part in analyse(script.code).outline.parts:
-        for found in part.imports if part.kind != "future" else ():
-            known = origins.get(found.alias, Fetched(None, "", since, ""))
-            origins[found.alias] = known if known.word else known._replace(imports=[*known.imports, import_line(found)])
+    parts = (part for part in analyse(script.code).outline.parts if part.kind != "future")
+    for found in (found for part in parts for found in part.imports):
+        known = origins.get(found.alias, Fetched(None, "", since, ""))
+        origins[found.alias] = known if known.word else known._replace(imports=[*known.imports, import_line(found)])
     for statement in Cell(script.code, "").statements():
         for name in statement.binds & origins.keys():
             origins[name] = origins[name]._replace(needs=[*origins[name].needs, *statement.mentions & origins.keys()])

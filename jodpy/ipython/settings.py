@@ -92,7 +92,8 @@ def _settings(capture: Capture) -> Iterator[Setting]:
                 if subject or (affects_results and library_of(dotted) != "decimal"):
                     what = f"{'call' if is_call else 'setting'} of {_without_arguments(site)} ({statement.cell.place})"
                     yield Setting(what, subject, ast.unparse(code), affects_results)
-            yield from () if set_up else _possible_settings(scope, statement, packages)
+            if not set_up:
+                yield from _possible_settings(scope, statement, packages)
 
 
 def _affects_results(dotted: str) -> bool:
@@ -143,7 +144,8 @@ def _unused_calls(statement: ast.AST) -> Iterator[ast.Call]:
     is_unused = isinstance(statement, ast.Assign) and all(map(is_output_name, map(ast.unparse, statement.targets)))
     node = getattr(statement, "value", None) if is_unused or isinstance(statement, ast.Expr) else None
     while isinstance(node, ast.Attribute | ast.Call):
-        yield from [node] if isinstance(node, ast.Call) else []
+        if isinstance(node, ast.Call):
+            yield node
         node = node.func if isinstance(node, ast.Call) else node.value
 
 

@@ -190,7 +190,9 @@ class _Storing:
     def outdated(self, stored: list[Stored]) -> Iterator[str]:
         """Notes on the words that `get` defined, which go on using the helpers that they were loaded with."""
         changed, code = {word.name for word in stored if word.outcome == "changed"}, Codebase(self.path)
-        for name, fetched in self.fetched.items() if changed else ():
+        if not changed:
+            return
+        for name, fetched in self.fetched.items():
             is_loaded = not fetched.needs and self.capture.session.names.get(name) is fetched.value
             word = self.path.word(fetched.word) if is_loaded and fetched.word and name not in self.words else None
             if word and (old := changed & {symbol.full_name for symbol in code.reached([code.symbol_of(word)])}):

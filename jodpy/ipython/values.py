@@ -124,10 +124,11 @@ def _written_out(draft: WordDraft, live: Any) -> WordDraft:
     last = next(reversed(scope.makers(name)), None)
     typed = last.value_for(name) if last else None
     refuse_if_from_outside(scope, name, last)
-    for dotted in history.outside_names(last) if last and typed else ():
-        if outside_call(dotted).does & SideEffect.ENVIRONMENT:
-            remedy = "To store that call, put its cell under `%%jod`. To store this value, assign it as a literal."
-            raise NoSource(name, f"came from {dotted}(), which would give a script another value each time", remedy)
+    if last and typed:
+        for dotted in history.outside_names(last):
+            if outside_call(dotted).does & SideEffect.ENVIRONMENT:
+                remedy = "To store that call, put its cell under `%%jod`. To store this value, assign it as a literal."
+                raise NoSource(name, f"came from {dotted}(), which would give a script another value each time", remedy)
     sources = [*scope.binders(name), *history.changers(history.contents(name), scope.statements, False)]
     shared = {read for source in sources for read in source.reads if not scope.rebound_since(source, read)}
     # A container that began empty may be a cache, which trying the words out has filled.

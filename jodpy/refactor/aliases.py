@@ -137,10 +137,11 @@ class Aliases:
             raise self.draft.refusal(statement_of(star), f"this may replace {self.old.name}", "Import by name first.")
         for symbol, uses in self.uses.items():
             has_fallback = symbol.name in stdlib.BUILTINS or any(map(is_star, symbol.binders))
-            for use in uses if has_fallback and (symbol is self.old or self.is_renamed(symbol)) else ():
-                if use.links == 1 and may_be_unbound(self.code, use):
-                    cause = f"{symbol.name} may still be the builtin here, or come from a star import"
-                    raise self.draft.refusal(use, cause, "Spell out which is meant first.")
+            if has_fallback and (symbol is self.old or self.is_renamed(symbol)):
+                for use in uses:
+                    if use.links == 1 and may_be_unbound(self.code, use):
+                        cause = f"{symbol.name} may still be the builtin here, or come from a star import"
+                        raise self.draft.refusal(use, cause, "Spell out which is meant first.")
 
     # ---- what stays ----
 

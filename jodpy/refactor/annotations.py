@@ -53,11 +53,14 @@ def _quoted_aliases(draft: Draft, moving: Collection[Symbol]) -> Iterator[Place]
     code = draft.code
     values = (cut for cut in draft.cut_statements if cut.part.kind == "statement" and not cut.detail.annotations)
     yield from (use for use in code.uses_in(values) if use.symbol in moving and use.ref.flags & LAZY)
-    for source in dict.fromkeys(word.unit for word in moving) if _reader(code, [_EVALUATES]) else ():
+    if not _reader(code, [_EVALUATES]):
+        return
+    for source in dict.fromkeys(word.unit for word in moving):
         for alias in (other for other in source.statements if other.part.binds and not other.part.active):
             if definitions := source.sites.get(text_of(alias.assigned_value()) or ""):
                 related = [*(statement for statement, _ in definitions), *code.mentioning(source, *alias.part.binds)]
-                yield from [] if draft.cuts.isdisjoint(related) else [alias]
+                if not draft.cuts.isdisjoint(related):
+                    yield alias
 
 
 def _quote(draft: Draft, statement: Statement) -> None:

@@ -106,7 +106,9 @@ def _note_lost_comments(draft: Draft, modules: Mapping[Unit, Rewritten]) -> None
     """Those on an import or a copy that is deleted go with it."""
     homes = {relocation.unit for relocation in draft.relocations}
     kept = "\n".join([*(new.text for new in modules.values()), *(home.text for home in homes - modules.keys())])
-    for unit in modules if draft.changes_modules else ():
+    if not draft.changes_modules:
+        return
+    for unit in modules:
         comments = (token for token in tokens_of(unit.text) if token.type == tokenize.COMMENT)
         for comment in (comment for comment in comments if comment.string.rstrip() not in kept):
             draft.note(f"the comment at {unit.place(comment.start[0])} was deleted with its code; see `jod diff`")

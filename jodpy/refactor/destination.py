@@ -91,8 +91,9 @@ class Destination:
             return []
         chain = [symbol] if is_made_in_place(symbol) else self.code.chain(symbol)
         if at_home := next((link for link in chain if link.unit is self.home or link in self.moving), None):
-            for use in uses if at_home.name != symbol.name else ():
-                respell(self.draft, use, use.ref.spans[0], use.ref.spans[1], at_home.name)
+            if at_home.name != symbol.name:
+                for use in uses:
+                    respell(self.draft, use, use.ref.spans[0], use.ref.spans[1], at_home.name)
             return []
         there = self.resolver.own_symbol(self.home, symbol.name)
         is_there = self._origin(there) == self._origin(symbol)

@@ -155,10 +155,11 @@ class Draft:
         """The new form of a name such as `pkg.io`, `pkg.io.clean` or `word:pkg.io.Row.total`."""
         kind, colon, name = label.rpartition(":")
         pieces = name.split(".")
-        for end in range(len(pieces), 0, -1) if kind in ("", "word", "method", "module") else ():
-            start = ".".join(pieces[:end])
-            if new := self.module_names.get(start) or (kind != "module" and self.full_names.get(start)):
-                return kind + colon + ".".join([new, *pieces[end:]])
+        if kind in ("", "word", "method", "module"):
+            for end in range(len(pieces), 0, -1):
+                start = ".".join(pieces[:end])
+                if new := self.module_names.get(start) or (kind != "module" and self.full_names.get(start)):
+                    return kind + colon + ".".join([new, *pieces[end:]])
         return label
 
     def renamed_module(self, name: str) -> str:
@@ -266,7 +267,8 @@ def comment_on(binding: Binding) -> str:
     found, comments = "", list[str]()
     for line in code.split("\n"):  # an import holds no string, so each `#` starts a comment
         names, mark, comment = line.partition("#")
-        comments += [mark + comment] if mark else []
+        if mark:
+            comments.append(mark + comment)
         if names.strip():
             found = "  ".join(comments) if whole_words(imported.alias).search(names) else found
             comments = []

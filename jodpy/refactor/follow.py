@@ -19,9 +19,10 @@ def follow(draft: Draft, words: Sequence[Aliases]) -> list[Use]:
     draft.relocations += [aliases.relocation for aliases in words]
     requalified = [use for aliases in words for use in _Follower(aliases).follow()]
     for aliases in words:
-        for binding in aliases.bindings if not aliases.relocation.in_place else ():
-            if draft.code.resolver.target(binding) is aliases.old and not is_star(binding):
-                _keep_loading(draft, binding, aliases.old.unit)
+        if not aliases.relocation.in_place:
+            for binding in aliases.bindings:
+                if draft.code.resolver.target(binding) is aliases.old and not is_star(binding):
+                    _keep_loading(draft, binding, aliases.old.unit)
     return requalified
 
 

@@ -113,8 +113,10 @@ def _check_name(draft: Draft, word: Symbol, new_name: str, is_class: bool) -> No
             draft.risk((statement.unit, offset), f"{callee} is given {name}, and may go by its name")
     if not is_class:
         _check_frames(draft, word)
-    for unit in code.units(private := f"_{name.lstrip('_')}__") if is_class else ():
-        draft.risk((unit, unit.text.find(private)), f"this spells a private attribute of {name} with the class's name")
+    else:
+        private, risk = f"_{name.lstrip('_')}__", f"this spells a private attribute of {name} with the class's name"
+        for unit in code.units(private):
+            draft.risk((unit, unit.text.find(private)), risk)
     # A class's name shows in reprs and errors, and a function's in Python's own messages.
     shown = [name] if is_class else [f"{name}()", f"function {name} "]
     for unit in code.units(name):
@@ -131,9 +133,10 @@ def _check_frames(draft: Draft, word: Symbol) -> None:
     """A function, or one that it calls, may read its name from the stack."""
     code = draft.code
     for maker in (maker for near in code.reached([word], depth=1) for maker in code.makers(near)):
-        for lookup in code.reflections(maker) if maker in code.mentioning(maker.unit, *_NAME_OF_A_FRAME) else ():
-            if lookup.kind is Kind.FRAME and lookup.use:
-                draft.risk(lookup, f"this may read the name of {word.name} from the stack")
+        if maker in code.mentioning(maker.unit, *_NAME_OF_A_FRAME):
+            for lookup in code.reflections(maker):
+                if lookup.kind is Kind.FRAME and lookup.use:
+                    draft.risk(lookup, f"this may read the name of {word.name} from the stack")
 
 
 def _check_registries(draft: Draft, word: Symbol) -> bool:

@@ -118,10 +118,11 @@ def _must_run(draft: Draft, binding: Binding) -> bool:
 def borrowed_uses(code: Codebase, imports: Sequence[Import]) -> Iterator[Use]:
     """The uses of the standard submodules that these load, in modules that leave it to others to import them."""
     for package, name in dict.fromkeys(tuple(found.module.split(".")[:2]) for found in imports if "." in found.module):
-        for statement in code.mentions(name) if stdlib.is_submodule(package, name) else ():
-            own = (f"{found.module}.{found.name}." for found in imports_in([statement.unit]))
-            if not any(dotted.startswith(f"{package}.{name}.") for dotted in own):
-                yield from (use for use in code.uses(statement) if use.rest[:1] == [name])
+        if stdlib.is_submodule(package, name):
+            for statement in code.mentions(name):
+                own = (f"{found.module}.{found.name}." for found in imports_in([statement.unit]))
+                if not any(dotted.startswith(f"{package}.{name}.") for dotted in own):
+                    yield from (use for use in code.uses(statement) if use.rest[:1] == [name])
 
 
 def submodules_loaded_by(code: Codebase, imports: Sequence[Import], uses: Iterable[Use]) -> Iterator[str]:

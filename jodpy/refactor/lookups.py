@@ -140,7 +140,9 @@ def check_imported_value(draft: Draft, use: Use) -> None:
         for statement in (statement for statement in code.mentions(origin.name) if statement.part.active):
             if draft.effects.of(statement).patches & {origin.dotted, origin.module}:
                 draft.risk(statement, f"this replaces {origin.dotted}, which would be imported on the other side of it")
-    for source in set(code.sources(symbol)) - {symbol} if use.links == 1 and not symbol.home else ():
+    if use.links > 1 or symbol.home:
+        return
+    for source in set(code.sources(symbol)) - {symbol}:
         lookups = (lookup for lookup in code.reflections_into(source.unit) if lookup.kind is Kind.GLOBALS)
         if rebindings(code, source) or any(own.may_write and own.names.matches(source.name) for own in lookups):
             draft.risk(use, f"{symbol.name} changes, and this is its value when imported")

@@ -144,18 +144,22 @@ def _check_lookups(draft: Draft, old: str, new: str) -> None:
 def _check_moved(draft: Draft, unit: Unit, old: str, new: str) -> None:
     """Where a module's `__name__`, its folder or its file name matters."""
     code = draft.code
-    for use in code.uses_in(code.mentioning(unit, "__name__")) if not is_test_code(unit) else ():
-        is_data = use.symbol.name == "__name__" and is_used_as_data(use.statement.syntax.path_to(*use.span), unit.name)
-        if is_data and not any(start <= use.span[0] < end for start, end in _keys(draft, use.statement)):
-            draft.risk(use, f"the name of {unit.name} may be used as a key or as data")
-    for statement in () if unit in code.importers or unit.has_main else statements_naming_module(code, unit):
-        if not draft.is_edited(statement.unit, statement.part.code, statement.part.end):
-            draft.risk(statement, f"this may load {unit.name} by its name")
+    if not is_test_code(unit):
+        for use in code.uses_in(code.mentioning(unit, "__name__")):
+            is_name = use.symbol.name == "__name__"
+            is_data = is_name and is_used_as_data(use.statement.syntax.path_to(*use.span), unit.name)
+            if is_data and not any(start <= use.span[0] < end for start, end in _keys(draft, use.statement)):
+                draft.risk(use, f"the name of {unit.name} may be used as a key or as data")
+    if not (unit in code.importers or unit.has_main):
+        for statement in statements_naming_module(code, unit):
+            if not draft.is_edited(statement.unit, statement.part.code, statement.part.end):
+                draft.risk(statement, f"this may load {unit.name} by its name")
     if code.mentioning(unit, "getLogger"):
         draft.note(f"loggers that were named after {old} will be named after {new}")
-    for lookup in code.reflections_into(unit) if draft.new_packages else ():
-        if lookup.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):
-            draft.risk(lookup, f"{unit.name} would be in another folder")
+    if draft.new_packages:
+        for lookup in code.reflections_into(unit):
+            if lookup.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):
+                draft.risk(lookup, f"{unit.name} would be in another folder")
     moved = Unit(draft.source_of(unit).name, Module.unstored(draft.source_of(unit)._replace(data=b"")))
     roles = {(is_test_module(module), is_conftest(module), module.name.endswith("__")) for module in (unit, moved)}
     if len(roles) > 1 or (is_conftest(unit) and unit.name == old):

@@ -104,8 +104,9 @@ class _Move:
     def _add(self, symbol: Symbol) -> None:
         if symbol in self.moving:
             return
-        for statement in symbol.late_binders if not symbol.binders else ():
-            raise self.draft.refusal(statement, f"{symbol.name} is set only inside this function", "Move it by hand.")
+        if symbol.late_binders and not symbol.binders:
+            cause = f"{symbol.name} is set only inside this function"
+            raise self.draft.refusal(symbol.late_binders[0], cause, "Move it by hand.")
         self.moving[symbol] = Aliases(self.draft, Relocation(symbol, self.home, symbol.name))
         for statement in dict.fromkeys([*self.code.makers(symbol), *map(statement_of, self.code.own_binders(symbol))]):
             if statement.part.kind in ("main", "import"):
@@ -197,7 +198,9 @@ class _Move:
         return ""
 
     def _refuse_if_rebound(self, symbol: Symbol) -> None:
-        for store in load_time.rebindings(self.code, symbol) if symbol.is_defined else ():
+        if not symbol.is_defined:
+            return
+        for store in load_time.rebindings(self.code, symbol):
             cause = f"{symbol.name} gets a new value here, which code in another module would not see"
             raise self.draft.refusal(store, cause, f"Move {symbol.name} and all the words that use it together.")
 
@@ -214,8 +217,10 @@ class _Move:
 
     def _check_loading(self, statement: Statement) -> None:
         """The modules that moved code imports inside a function would be loaded at another time."""
-        for loaded in self.draft.effects.of(statement).imports if self.draft.acts(statement) else ():
-            self.draft.risk(statement, f"this loads {loaded.name} through a call, which would happen at another time")
+        if self.draft.acts(statement):
+            for loaded in self.draft.effects.of(statement).imports:
+                risk = f"this loads {loaded.name} through a call, which would happen at another time"
+                self.draft.risk(statement, risk)
         for imported in statement.detail.imports:
             if self.home in imported_steps(self.code, statement.unit, imported):
                 self._check_late_import(statement, imported, self.home.name)

@@ -125,10 +125,11 @@ class OrderCheck:
         programs = [unit for unit in users if unit.has_main or self.code.importers.get(unit, [unit]) == [unit]]
         for entry in dict.fromkeys([*self.changed, *programs]):
             self._compare(entry, before := self.before.run(entry), after := self.after.run(entry))
-            for library in _unknown_libraries(after, before) if entry in programs else ():
-                self.draft.risk(entry.source.file, f"would now import {library}, which may be missing or do work")
-            for library in _unknown_libraries(before, after) if entry in programs else ():
-                self.draft.note(f"{entry.label} no longer imports {library}; add that if it set something up")
+            if entry in programs:
+                for library in _unknown_libraries(after, before):
+                    self.draft.risk(entry.source.file, f"would now import {library}, which may be missing or do work")
+                for library in _unknown_libraries(before, after):
+                    self.draft.note(f"{entry.label} no longer imports {library}; add that if it set something up")
         for source, home in dict.fromkeys((old.unit, unit) for old, unit, _ in self.draft.relocations):
             self._compare_homes(source, home)
 

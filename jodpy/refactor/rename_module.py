@@ -87,7 +87,9 @@ class _ModuleRename:
         if home and not self._is_module(self.resolver.own_symbol(home, self.new_name)):
             for clash in clashes(code, home, self.new_name):
                 raise draft.refusal(*clash, "Choose another name, or rename that one first.")
-        for unit in draft.moved_modules if not self.in_place else ():
+        if self.in_place:
+            return
+        for unit in draft.moved_modules:
             above = (self._stored(".".join(pieces[: end + 1])) for end in range(len(pieces)))
             inside = (package for package in code.loader.packages_of(unit) if package in draft.moved_modules)
             draft.new_packages[unit] = [*filter(None, above), *inside]

@@ -59,13 +59,14 @@ def check_unresolved(draft: Draft) -> None:
     """The imports and spellings by which code may mean one of the old names, unseen by the resolver."""
     code, names, modules = draft.code, draft.old_names, {*draft.moved_modules, *(word.unit for word in draft.lost)}
     pieces = {piece for unit in modules for piece in unit.name.split(".")}
-    for unit in code.units(*names) if names else ():
-        for imported in (imported for statement in unit.statements for imported in statement.imports):
-            if unit.module and not pieces.isdisjoint((*imported.module.split("."), imported.name)):
-                for suspect in code.loader.finder.suspects(unit.module, imported.module, imported.name):
-                    if any(f"{module.name}.".startswith(f"{suspect}.") for module in modules):
-                        reason = f"this import may be of {suspect}: name its folder in `roots` or `put --root`"
-                        draft.risk((unit, imported.start), reason)
+    if names:
+        for unit in code.units(*names):
+            for imported in (imported for statement in unit.statements for imported in statement.imports):
+                if unit.module and not pieces.isdisjoint((*imported.module.split("."), imported.name)):
+                    for suspect in code.loader.finder.suspects(unit.module, imported.module, imported.name):
+                        if any(f"{module.name}.".startswith(f"{suspect}.") for module in modules):
+                            reason = f"this import may be of {suspect}: name its folder in `roots` or `put --root`"
+                            draft.risk((unit, imported.start), reason)
     # Python reads the ligature in a name pasted from a PDF as its plain letters, and a search of the text does not.
     for module in code.modules_beyond_ascii():
         words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
@@ -113,11 +114,12 @@ def check_readers(draft: Draft, changed: Collection[Unit]) -> None:
     for reflection in code.reflections_in(readers):
         if reflection.kind is Kind.FILE and reflection.use and reflection.units[0] in changed:
             _check_own_file(draft, reflection)
-        for use in code.uses(reflection.statement) if reflection.kind is Kind.SOURCE_TEXT else ():
-            is_module = isinstance(use.symbol, Namespace) and use.symbol.unit in changed
-            is_changed = is_module or any(_is_edited(draft, maker) for maker in code.definitions(use.symbol))
-            if is_changed and use.reads and not use.is_called:
-                draft.risk(use, f"this may read the source text of {use.symbol.name}, which would change")
+        if reflection.kind is Kind.SOURCE_TEXT:
+            for use in code.uses(reflection.statement):
+                is_module = isinstance(use.symbol, Namespace) and use.symbol.unit in changed
+                is_changed = is_module or any(_is_edited(draft, maker) for maker in code.definitions(use.symbol))
+                if is_changed and use.reads and not use.is_called:
+                    draft.risk(use, f"this may read the source text of {use.symbol.name}, which would change")
     check_respelled(draft, (found for unit in changed for found in unit.statements if _is_edited(draft, found)))
 
 

@@ -99,7 +99,9 @@ class _Tree:
         self.added = set(map(str, [*draft.new_imports.get(unit, ()), *following]))
         # libcst gives the comments at the top to the module, and here they are the first statement's.
         self.footer = module.footer if module.body else [*module.header, *module.footer]
-        for node in (_below(module.header, module.body[0]), *module.body[1:]) if module.body else ():
+        if not module.body:
+            return
+        for node in (_below(module.header, module.body[0]), *module.body[1:]):
             held = [next(statements) for _ in (node.body if isinstance(node, cst.SimpleStatementLine) else [node])]
             split = zip(_split(node), ([alone] for alone in held), strict=True) if draft.cuts & {*held} else None
             self.lines += [

@@ -40,9 +40,10 @@ class MeaningCheck:
         whole = dict.fromkeys([*changed, *code.star_importers()] if self.draft.changes_modules else [])
         for host in dict.fromkeys([*changed, *whole, *code.units(*self.names)]):
             is_written = host.module and host.module.dictionary is code.path.first
-            for unit in (host, *code.embedded(host)) if is_written else ():
-                uses = code.uses_in(unit.statements if host in whole else code.mentioning(unit, *self.names))
-                yield from (use for use in uses if host in whole or self.names.intersection(use.ref.chain))
+            if is_written:
+                for unit in (host, *code.embedded(host)):
+                    uses = code.uses_in(unit.statements if host in whole else code.mentioning(unit, *self.names))
+                    yield from (use for use in uses if host in whole or self.names.intersection(use.ref.chain))
 
     def _meaning(self, code: Codebase, use: Use, is_old: bool) -> tuple[str, str]:
         """The module that holds an occurrence, and what it stands for, both under their new names."""
