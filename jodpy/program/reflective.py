@@ -74,6 +74,7 @@ EVALUATES_TYPES = frozenset(
     "pydantic.TypeAdapter pydantic.create_model dataclasses.make_dataclass typing.NamedTuple typing.TypedDict".split()
 )
 QUERIES_FRAMES = ("duckdb", "chdb")  # a table in their SQL may be a data frame of the caller's
+MAKES_FRAMES = ("pandas", "polars", "pyarrow", "numpy")
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
 

@@ -10,7 +10,7 @@ UNKNOWN = "\0"
 OWN_NAME, OWN_PACKAGE = "{__name__}", "{__package__}"
 
 QUERY_VARIABLE = re.compile(r"(?<!\w)@\s*([^\W\d]\w*)")  # in a query of pandas
-TABLE = re.compile(r"\b(?:from|join)\s+(\w+)", re.IGNORECASE)  # in SQL
+TABLE = re.compile(r"\b(?:from|join)\s+\"?(\w+)", re.IGNORECASE)  # in SQL
 
 _MOST_TEMPLATES = 16
 _PERCENT_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +.*\d]*[a-zA-Z]")

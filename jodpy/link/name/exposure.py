@@ -3,6 +3,8 @@
 In a script they all have one `__module__`, and a renamed one is not the global that its `__qualname__` says.
 """
 
+import ast
+import re
 from functools import cached_property
 
 from jodpy.effects import is_plain_definer
@@ -10,6 +12,9 @@ from jodpy.link.name.naming import Names
 from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Binding, Outside, Statement, Symbol, Use
 from jodpy.source.model import LAZY, WEAK
+
+_ONLY_THREADS = ("ThreadPoolExecutor", "Future", "as_completed", "wait")
+_POOL_METHOD = re.compile("|".join(reflective.POOL_METHODS))  # without one, a statement need not be parsed
 
 
 class Exposure:
@@ -37,8 +42,16 @@ class Exposure:
     @cached_property
     def has_finder(self) -> bool:
         """Whether outside code may look a definition up by its name during the run, as a process pool does."""
-        finders = (target for _, target in self.imports if target.top in reflective.FINDS_DEFINITIONS)
-        return any(target.name not in ("ThreadPoolExecutor", "Future", "as_completed", "wait") for target in finders)
+        names = {target.name for _, target in self.imports if target.top in reflective.FINDS_DEFINITIONS}
+        return not names.issubset(_ONLY_THREADS) if names else self.may_use_callers_pool
+
+    @cached_property
+    def may_use_callers_pool(self) -> bool:
+        """Whether kept code calls a method such as `submit`, in a script that a program with a pool may import."""
+        if self.resolver.loader.entry:
+            return False
+        users = (code for code in self.selection.uses if not code.unit.is_shipped and _POOL_METHOD.search(code.code))
+        return any(node.attr in reflective.POOL_METHODS for code in users for node in code.syntax.nodes(ast.Attribute))
 
     # ---- what they may see ----
 

@@ -93,8 +93,6 @@ def tables(reader: Reader, known: list[Reflection]) -> Iterator[Reflection]:
 def variable(reader: Reader, found: Reflection, name: str) -> Iterator[Reflection]:
     """`@name` in a string. The query may be run by the string's module, or by one that imports from it."""
     resolver, own = reader.resolver, reader.own
-    if not resolver.is_imported("pandas"):
-        return
     importers = (unit for unit in resolver.loader.loaded if own in unit.imported)
     for unit in [own, *importers]:
         if resolver.symbol(unit, name).is_defined:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import ANY, NONE, Pattern
-from jodpy.program.reflective import QUERIES_FRAMES
+from jodpy.program.reflective import MAKES_FRAMES, QUERIES_FRAMES
 from jodpy.program.resolve import Resolver
 from jodpy.source.strings import QUERY_VARIABLE, TABLE, UNKNOWN, templates
 
@@ -33,14 +33,20 @@ def queries_frames(resolver: Resolver) -> bool:
 
 
 def may_run_sql(resolver: Resolver, statement: Statement) -> bool:
-    """With DuckDB, or on a connection that the caller gives it, if SQL in its module names one of the frames there."""
+    """With DuckDB, or on a connection that the caller gives it, with a query that may name a frame of its module."""
+    if queries_frames(resolver):
+        return True
     has_query = any(clue.kind == "method" for clue in statement.detail.clues)
-    return queries_frames(resolver) or (has_query and _has_sql_on_frames(resolver, statement.unit))
+    if not (has_query and any(map(resolver.is_imported, MAKES_FRAMES))):
+        return False
+    return computes_a_query(statement) or frames_in_sql(resolver, statement.unit, statement) != NONE
 
 
-@lru_cache(maxsize=16)
-def _has_sql_on_frames(resolver: Resolver, unit: Unit) -> bool:
-    return any(frames_in_sql(resolver, unit, statement) != NONE for statement in filter(tables_in, unit.statements))
+def computes_a_query(statement: Statement) -> bool:
+    """Whether it calls a method such as `execute` with a text that is not written out."""
+    paths = (statement.syntax.path_to(clue.start, clue.end) for clue in statement.detail.clues if clue.kind == "method")
+    queries = (query for path in paths for call in path[:1] for query in getattr(call, "args", [])[:1])
+    return not all(map(is_written_out, queries))
 
 
 def tables_in(statement: Statement) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jodpy.link.bailouts import Bailout
 from jodpy.link.carry.roots import SourceRoots
 from jodpy.link.name.naming import Names
-from jodpy.link.name.visible import annotations, identity, lookups, pickles, workers
+from jodpy.link.name.visible import annotations, constants, identity, lookups, pickles, workers
 from jodpy.link.name.visible.escapes import Escapes
 from jodpy.link.name.visible.kept import KeptCode
 
@@ -19,6 +19,7 @@ def visible_changes(names: Names, roots: SourceRoots, runs_as_main: bool, is_for
     yield from annotations.strings_for_classes(kept)
     yield from annotations.inherited_by_typed_dicts(kept)
     yield from identity.renamed_definitions(kept, runs_as_main)
+    yield from constants.merged(kept)
     yield from lookups.hidden_builtins(kept)
     yield from lookups.foreign_frames(kept)
     yield from escapes.to_text()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from jodpy.link.bailouts import Bailout
 from jodpy.link.name.visible.kept import KeptCode, bailout_at
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Statement, Symbol
-from jodpy.program.reflection.queries import is_written_out, may_be_a_frame, queries_frames, tables_in
+from jodpy.program.graph import Binding, Symbol
+from jodpy.program.reflection.queries import computes_a_query, may_be_a_frame, queries_frames, tables_in
 from jodpy.source.model import DELETE, GUARDED, OPTIONAL, READ
 
 _GIVES_THE_SCOPE = ("builtins.locals", "builtins.vars")
@@ -30,18 +30,13 @@ def foreign_frames(kept: KeptCode) -> Iterator[Bailout]:
         local = (kept.resolver.binding(statement, found) for found in statement.imports if found.scope and found.name)
         for symbol in (binding.symbol for binding in local if may_be_a_frame(kept.resolver, binding.symbol)):
             yield Bailout(f"its query could name {symbol.name}", statement.place(), [statement.unit])
-        if any(code.unit is not statement.unit for code in kept.uses) and _computes_a_query(statement):
+        has_others = any(code.unit is not statement.unit for code in kept.uses)
+        if has_others and computes_a_query(statement) and not statement.declares_names:
             yield Bailout("its query could name a global of another module", statement.place(), [statement.unit])
         for name in sorted(tables_in(statement) & kept.names.holders.keys()):
             holder, own = kept.names.holders[name], kept.resolver.symbol(statement.unit, name)
             if kept.names.merger.canonical(own) is not holder:
                 yield Bailout(f"its query could find {holder.full_name}", statement.place(), [statement.unit])
-
-
-def _computes_a_query(statement: Statement) -> bool:
-    calls = (statement.syntax.path_to(clue.start, clue.end) for clue in statement.detail.clues if clue.kind == "method")
-    queries = (query for path in calls for call in path[:1] for query in getattr(call, "args", [])[:1])
-    return not statement.declares_names and not all(map(is_written_out, queries))
 
 
 def changing_scopes(kept: KeptCode) -> Iterator[Bailout]:

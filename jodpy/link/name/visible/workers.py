@@ -12,7 +12,7 @@ from jodpy.link.name.visible.kept import KeptCode, bailout_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.program import Program
-from jodpy.program.reflective import POOL_METHODS, SENDS_CODE, STARTS_WORKERS
+from jodpy.program.reflective import SENDS_CODE, STARTS_WORKERS
 from jodpy.program.traversal import closure
 from jodpy.source.model import LATE
 
@@ -40,10 +40,8 @@ def _may_have_pool(kept: KeptCode) -> bool:
         return True
     if kept.own_carried and any(map(kept.resolver.is_imported, map(library_of, STARTS_WORKERS))):
         return True
-    if kept.loader.entry or not any(kept.selection.analysis.of(code).outside & SideEffect.ACTS for code in kept.uses):
-        return False
-    nodes = (node for code in kept.uses for node in code.syntax.parents)
-    return any(isinstance(node, ast.Attribute) and node.attr in POOL_METHODS for node in nodes)
+    acts = any(kept.selection.analysis.of(code).outside & SideEffect.ACTS for code in kept.uses)
+    return acts and kept.exposure.may_use_callers_pool
 
 
 def _acts(kept: KeptCode, statement: Statement) -> bool:
