@@ -66,10 +66,12 @@ class Attempt:
         if unit is None or not self.loader.is_carried(unit):
             return self.loader.enter(module)
         names = [wanted.name for wanted in self.plan.wanted.values() if wanted.module is module]
-        call = f'_run_module("{self.loader.import_name(unit)}")'
+        dotted, is_lone = self.loader.import_name(unit), self.loader.package_of(unit).name == unit.name
+        helper = "_run_script" if is_lone and "." in dotted and not unit.is_package else "_run_module"
+        call = f'{helper}("{dotted}")'
         lines = [f"_entry = {call}", *(f"{name} = _entry.{name}" for name in names)] if names else [call]
         runner = self.loader.generated("entry point", "\n".join([*lines, ""]))
-        runner.links["_run_module"] = (self.selection.helper("_run_module").unit, "_run_module")
+        runner.links[helper] = (self.selection.helper(helper).unit, helper)
         self.loader.stand_ins[runner] = unit
         return runner
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from jodpy.program.graph import Unit
 from jodpy.source.files import shown
 from jodpy.source.module import LOOSE
 from jodpy.store.dictionary import Dictionary, digest, is_checkout_of
@@ -145,8 +146,23 @@ class Finder:
             return home, stored
         if folders and folders.project and folders.dictionary.has("module", top):
             return None  # a namesake, in a folder that the importer does not search
-        shelf = self._on_path(dotted, name)
-        return (shelf, dotted) if shelf else None
+        if shelf := self._on_path(dotted, name):
+            return shelf, dotted
+        package = self.own.module(f"src.{top}")
+        return (self.own, f"src.{dotted}") if package and self.is_known_by_last_name(package) else None
+
+    def is_known_by_last_name(self, top: Module) -> bool:
+        """Whether Python can import a package or lone module in a plain folder only as `shop`, and not `src.shop`.
+
+        That is so in the `src` of a project that can be installed, and in a folder that a standard module hides.
+        """
+        above, _, last = top.name.rpartition(".")
+        if not above or not last.isidentifier() or not (folders := self._folders_of(top)):
+            return False
+        if above.partition(".")[0] in sys.stdlib_module_names:
+            return last not in sys.stdlib_module_names
+        folder = (*folders.root(top.props.get("root", "")), *above.split("."))
+        return folder[-1] == "src" and folders.installs(folder, last) and not _imports_src(folders.dictionary)
 
     # ---- folders ----
 
@@ -315,6 +331,14 @@ class Finder:
                 f"{importer.name} imports {dotted} from dictionary {module.dictionary.name}"
                 f" (`--external {top}` keeps it an import)"
             )
+
+
+def _imports_src(dictionary: Dictionary) -> bool:
+    """Whether any import spells the folder `src` out, as `from src.shop import tax` does."""
+    modules = filter(None, map(dictionary.module, dictionary.modules_holding(b" src")))
+    statements = (statement for module in modules for statement in Unit(module.name, module).statements)
+    imports = ((statement, found) for statement in statements if "src" in statement.code for found in statement.imports)
+    return any("src" in found.module.split(".") and not statement.is_relative(found) for statement, found in imports)
 
 
 def module_files(place: Path) -> list[Path]:

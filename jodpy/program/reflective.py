@@ -54,6 +54,7 @@ _BY_NAME = {
     Kind.SOURCE_TEXT: "inspect.getsource inspect.getsourcelines inspect.findsource inspect.getcomments",
     None: """importlib.invalidate_caches pkg_resources.parse_version inspect.signature inspect.Signature
         inspect.Parameter inspect.BoundArguments inspect.getfullargspec inspect.getcallargs inspect.getdoc
+        inspect.getargspec inspect.formatargspec inspect.FullArgSpec inspect.ArgSpec
         inspect.cleandoc inspect.getmro inspect.unwrap inspect.getattr_static inspect.getmembers inspect.isabstract
         inspect.isasyncgen inspect.isasyncgenfunction inspect.isawaitable inspect.isbuiltin inspect.isclass
         inspect.iscode inspect.iscoroutine inspect.iscoroutinefunction inspect.isdatadescriptor inspect.isfunction

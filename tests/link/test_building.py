@@ -1,5 +1,6 @@
 """What surrounds the linked code: the header, options, files on disk, and explanations."""
 
+import os
 import re
 import resource
 import subprocess
@@ -397,3 +398,42 @@ def test_the_note_on_a_carried_class_names_the_line_that_shows_it(write):
     jodpy.put(write({"rows.py": "class Row:\n    def kind(self):\n        return str(type(self))\n"}))
 
     assert "into text (rows.py:3)" in jodpy.mls("rows.Row").notes[0]
+
+
+def test_a_job_file_finds_a_package_that_was_put_with_its_src_folder(write, jod):
+    files = {
+        "pyproject.toml": "[project]",
+        "src/shop/__init__.py": "from .tax import RATE",
+        "src/shop/tax.py": "RATE = 2",
+    }
+    folder = write(files)
+    jodpy.put(folder)
+    Path("nightly.py").write_text("from shop import RATE\nprint(RATE)\n")
+
+    jod("mls", "nightly.py", "-o", "built.py")
+
+    assert linking.python("built.py") == "2\n"
+
+
+@pytest.mark.parametrize("out", ["jobs.py", "jobs.pyz"])
+def test_a_carried_script_runs_though_another_module_has_the_name_of_its_folder(write, out):
+    jodpy.put(write({"jobs/daily.py": "if __name__ == '__main__':\n    print(sorted(globals())[0][:2])\n"}))
+    Path("dist").mkdir()
+    Path("dist/jobs.py").write_text("")
+
+    jodpy.mls(main="jobs.daily", out=Path("dist", out), force=True)
+
+    done = subprocess.run(
+        [sys.executable, Path("dist", out)], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": "dist"}
+    )
+    assert done.stdout == "__\n", done.stderr
+
+
+def test_many_packages_with_one_cause_share_a_note(write):
+    files = {f"step{number}.py": "" for number in range(9)}
+    jodpy.put(write(files | {"job.py": "def run(name):\n    return __import__(name)\n"}))
+
+    notes = [note for note in jodpy.mls("job.run").notes if "carried whole" in note]
+
+    assert len(notes) == 1
+    assert "5 more are carried whole" in notes[0]

@@ -4,9 +4,12 @@ import ast
 import re
 from collections.abc import Iterator
 
+from jodpy.effects.table import mutating_methods
 from jodpy.link.bailouts import Bailout
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import text_of
+from jodpy.source.guards import last_name
 
 _TIMES_CODE = ("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run")
 _STARTS_A_PROGRAM = ("subprocess.", "asyncio.create_subprocess_", "os.system", "os.popen", "os.exec", "os.spawn")
@@ -31,7 +34,16 @@ def may_start_program(resolver: Resolver, statement: Statement) -> bool:
 
 def isolating_option(statement: Statement) -> str:
     """An option in its strings with which Python would not search the carried files."""
-    return next(filter(_IGNORES_PYTHONPATH.fullmatch, _words(statement)), "")
+    strings = (text for node, text in _command_strings(statement) if not _is_for_other_program(statement, node))
+    return next((word for text in strings for word in text.split() if _IGNORES_PYTHONPATH.fullmatch(word)), "")
+
+
+def _is_for_other_program(statement: Statement, string: ast.Constant) -> bool:
+    """Whether its list of arguments, or its own text, names a program such as `grep` before it, and no Python."""
+    items = getattr(statement.syntax.parents[string], "elts", [string])
+    program = "".join((text_of(items[0]) or "").split()[:1])
+    before = (text_of(item) for item in items[: items.index(string) + 1])
+    return program.isalpha() and all(text and "python" not in text for text in before)
 
 
 def _may_start_python(resolver: Resolver, statement: Statement) -> bool:
@@ -57,8 +69,20 @@ def _modules_in_words(resolver: Resolver, statement: Statement) -> list[Unit]:
 
 
 def _words(statement: Statement) -> list[str]:
-    strings = sorted(statement.syntax.strings(), key=lambda string: (string[0].lineno, string[0].col_offset))
+    strings = sorted(_command_strings(statement), key=lambda string: (string[0].lineno, string[0].col_offset))
     return [word for _, text in strings for word in text.split()]
+
+
+def _command_strings(statement: Statement) -> Iterator[tuple[ast.Constant, str]]:
+    """Its strings, less the job's own options: those that it compares, or defines as in `add_argument("-m")`."""
+    for node, text in statement.syntax.strings():
+        match statement.syntax.parents[node]:
+            case ast.Compare():
+                continue
+            case ast.Call(callee, [first, *_]) if first is node and text.startswith("-"):
+                if last_name(callee) not in mutating_methods() and " " not in text:
+                    continue
+        yield node, text
 
 
 def _is_callable(resolver: Resolver, user: Use, node: ast.expr) -> bool:

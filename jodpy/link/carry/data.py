@@ -272,8 +272,8 @@ class Data:
         if self._is_written(trace, use) or (use.path.startswith("..") and missing and not trace.can_move):
             return False
         is_output = any(root is trace.root and may_overlap(output.path, use.path) for root, output in self._outputs)
-        if use.mode is Mode.CLIMB or (use.mode is Mode.SEARCH and not is_output):
-            return not missing or bool(self._included[trace.root])
+        if use.mode in (Mode.CLIMB, Mode.SEARCH):
+            return bool(self._included[trace.root]) or not (missing or (is_output and use.mode is Mode.SEARCH))
         if use.mode in (Mode.ESCAPE, Mode.EITHER):
             return self._is_included(trace, trace.answered_by(use))
         if is_output:

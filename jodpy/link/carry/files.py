@@ -5,7 +5,7 @@ import json
 import posixpath
 import tokenize
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jodpy.errors import Refusal, first_few
@@ -22,6 +22,7 @@ from jodpy.program.splice import Edit, splice
 from jodpy.store.modules import Module
 
 _MOST_LISTED = 12
+_MOST_NOTES = 5  # with one cause
 
 
 class Files:
@@ -43,10 +44,7 @@ class Files:
         found = [*self._distributions(), *packages, *self._data(), *self.data.metadata]
         found = [item._replace(files=self._unclaimed(item)) for item in found]
         found = [item for item in found if item.files]
-        for item in found:
-            if item.modules:
-                place = f" ({item.place})" if item.place else ""
-                self.notes.append(f"{item.name} is carried whole, because {item.reason}{place}")
+        self.notes += _causes(item for item in found if item.modules)
         if tops := self._libraries_of_carried_code():
             advice = 'if the job does not need all those, see "Keep a script small" in the manual of jodpy'
             self.notes.append(f"the carried code imports {first_few(tops)}; {advice}")
@@ -250,6 +248,18 @@ class Files:
             remedy = "If it may, name this very file with `--include`. If not, move it away, or use `--beside`."
             self.refusals.append(Refusal(cause, remedy, f"{file.place}:{secrets[0].line}"))
         return data
+
+
+def _causes(carried: Iterable[Carried]) -> Iterator[str]:
+    """A note for each package, or one for all if many have the same cause."""
+    by_cause: dict[str, list[str]] = {}
+    for item in carried:
+        by_cause.setdefault(f"{item.reason} ({item.place})" if item.place else item.reason, []).append(item.name)
+    for cause, names in by_cause.items():
+        if names[_MOST_NOTES:]:
+            yield f"{first_few(names, _MOST_NOTES)} are carried whole, because {cause}"
+        else:
+            yield from (f"{name} is carried whole, because {cause}" for name in names)
 
 
 def _joined(folder: str, file: File) -> str:

@@ -1,6 +1,7 @@
 """The metadata of the user's own project, in the environment or beside its packages: its version and entry points."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from jodpy.link.bailouts import Bailout
 from jodpy.link.carry.model import Carried
@@ -19,9 +20,10 @@ def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list
         return []
     environment = environment_of(plan.path, plan.recipe.python)
     tops = {carried.loader.package_of(unit).name: unit for unit in units if carried.is_own(unit)}
-    folders = {carried.roots.of(unit.module).folder: unit for unit in tops.values() if unit.module}
+    folders = {_folder_above(carried, top, unit): unit for top, unit in tops.items()}
     eggs = [(Installed(info), folders[root]) for root in folders if root for info in sorted(root.glob("*.egg-info"))]
-    installed = [(project, unit) for top, unit in tops.items() for project in environment.providers(top)]
+    names = {top.removeprefix("src."): unit for top, unit in tops.items()}
+    installed = [(project, unit) for name, unit in names.items() for project in environment.providers(name)]
     found = []
     for project, unit in {pair[0].key: pair for pair in (*eggs, *installed)}.values():
         if project.plugin_groups or any(names.matches(project.key) for names in carried.metadata_read):
@@ -33,3 +35,8 @@ def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list
             files = {f"{project.info.name}/{name}": text.encode() for name, text in texts.items() if text}
             found.append(Carried(project.info.name, files, True, "its metadata may be read"))
     return found
+
+
+def _folder_above(carried: CarriedSet, package: str, member: Unit) -> Path | None:
+    root = carried.roots.of(member.module).folder if member.module else None
+    return root and root.joinpath(*package.split(".")[:-1])

@@ -23,7 +23,7 @@ def isolated_children(carried: CarriedSet) -> Iterator[Refusal]:
 
 
 def passed_over(carried: CarriedSet) -> Iterator[str]:
-    """A note. Tests bring their data and their libraries, so an import that could mean one does not take them."""
+    """A note on the tests that an import by a computed name could mean, and that stay behind."""
     units = (unit for unit in carried.passed_over if unit.module and not unit.module.source.is_notebook)
     left = (unit for unit in units if not (carried.holds(unit) or carried.loader.finder.is_external(unit.name, "")))
     in_use = {package.name.partition(".")[0] for package in carried.packages}

@@ -25,6 +25,8 @@ from jodpy.store.packages import Distribution
 
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "conftest.py")
 _TESTS = re.compile(r"(.*?/)?tests?/")
+_TEST_FOLDERS = frozenset({"test", "tests"})
+_RUN_BY_TOOLS = ("setup.py", "docs/conf.py", "doc/conf.py")
 _TEST_RUNNERS = frozenset({"pytest", "unittest"})
 
 
@@ -144,9 +146,10 @@ class CarriedSet:
         if bailout.reads_data:
             self.with_data.add(finder.loader.package_of(unit))
         if bailout.source and (bailout.is_import or bailout.reads_data):
-            for named in (*finder.loader.packages_of(unit), unit):
+            units = [*finder.loader.packages_of(unit), unit]
+            for depth, named in enumerate(units):
                 if named in finder.loader.short_names:  # as a module in a folder on `sys.path` has
-                    self.note_import(bailout.source, [named], finder)
+                    self.note_import(bailout.source, units[depth:], finder)
 
     def twin(self, unit: Unit, finder: Resolver) -> Unit:
         """The unit of `self.resolver` that stands for one of `finder`."""
@@ -187,6 +190,8 @@ class CarriedSet:
         if package not in self.packages:
             self.packages[package] = bailout
             self._waiting.append(package)
+            if (top := self.loader.named(package)) and self.loader.is_known_by_last_name(top):
+                self.import_names.setdefault(package, {})[package.name.rpartition(".")[2]] = None
 
     def _add_outside_import(self, dotted: str, unit: Unit, reach: Reach, is_guarded: bool = False) -> None:
         assert unit.module
@@ -203,10 +208,7 @@ class CarriedSet:
         modules = [unit.module for unit in (source, *self.loader.loaded) if unit.module and self.is_own(unit)]
         files = (file for root in dict.fromkeys(map(self.roots.of, modules)) for file in root.stored())
         units = [unit for unit in self.units_of(files) if self.is_own(unit)]
-        texts = (text for statement in source.statements for _, text in statement.syntax.strings())
-        runs_tests = not _TEST_RUNNERS.isdisjoint([*" ".join(texts).split(), *modules[0].outline.packages])
-        self.passed_over |= dict.fromkeys(unit for unit in units if not _may_be_imported(unit))
-        units = [unit for unit in units if _may_be_imported(unit) or (runs_tests and _is_test(unit.module))]
+        units = self._without_tests(source, units)
         for unit in units:
             is_needed = bailout.reads_data or self.loader.package_of(unit) == home
             self.carry(unit, bailout, Reach.REQUIRED if is_needed and not _is_test(unit.module) else Reach(0))
@@ -215,6 +217,18 @@ class CarriedSet:
         if any(self.loader.package_of(unit) != home for unit in units):
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
             self.notes[f"{bailout.place} may import any module; {advice}"] = None
+
+    def _without_tests(self, importer: Unit, units: list[Unit]) -> list[Unit]:
+        """Tests and their helpers bring their data and their libraries, so only code that runs tests takes them."""
+        texts = (text for statement in importer.statements for _, text in statement.syntax.strings())
+        imported = importer.module.outline.packages if importer.module else ()
+        runs_tests = not _TEST_RUNNERS.isdisjoint([*" ".join(texts).split(), *imported])
+        tops = {unit: unit.name.partition(".")[0] for unit in (importer, *units)}
+        suites = {tops[unit] for unit in units if _is_test(unit.module) and not runs_tests} & _TEST_FOLDERS
+        aside = [unit for unit in units if tops[unit] in suites - {tops[importer]} or not _may_be_imported(unit)]
+        self.passed_over |= dict.fromkeys(aside)
+        left = {unit for unit in aside if not (runs_tests and _is_test(unit.module))}
+        return [unit for unit in units if unit not in left]
 
     def _add_metadata(self, module: Module, bailout: Bailout) -> None:
         root = self.roots.of(module)
@@ -373,10 +387,10 @@ def _is_test(module: Module | None) -> bool:
 
 
 def _may_be_imported(unit: Unit) -> bool:
-    """Unless it is a notebook, the project's `setup.py`, a test or the start of a package of tests."""
+    """Unless it is a notebook, the settings of setuptools or Sphinx, a test or the start of a package of tests."""
     file = unit.module.source.file if unit.module else ""
     is_for_tests = _is_test(unit.module) or (file.endswith("__init__.py") and _TESTS.match(file))
-    return file.endswith(".py") and file != "setup.py" and not is_for_tests
+    return file.endswith(".py") and file not in _RUN_BY_TOOLS and not is_for_tests
 
 
 def _extended_packages(root: SourceRoot, distribution: Distribution) -> set[str]:

@@ -173,7 +173,7 @@ class _Tracer:
         """Evaluate `function(path, *others)`, and an index that is written out after it."""
         if value.keys:
             return False
-        index = _key(getattr(site.parent.node, "slice", None))
+        index = _index(getattr(site.parent.node, "slice", None))
         paths = [value.path, re.sub(rf"({_OPEN})(?=[^/]*$)", r"\1/\1", value.path)]
         paths += [re.sub(r"\*(?=[^/.*]+$)", "*.*", value.path)]  # the wildcard may hold the dot of an ending
         try:
@@ -236,6 +236,9 @@ class _Tracer:
         if name in operations.PURE_METHODS and not call.keywords:
             method = getattr(PurePosixPath, name)
             return self._compute(outer, value, lambda path, *given: method(PurePosixPath(path), *given), call.args)
+        if name in ("split", "rsplit") and _index(getattr(outer.parent.node, "slice", None)) == -1:
+            separators = [self.code.texts(site.at(given)) for given in call.args]
+            return separators == [["/"]] and self._compute(outer, value, posixpath.split)
         return self._apply(outer, value, operations.METHODS.get(name, ""), call.args)
 
     # ---- calls ----
@@ -414,6 +417,14 @@ def _all(steps: Iterable[bool]) -> bool:
 def _key(node: ast.AST | None) -> Key | str | int:
     """A key or an index that is written out."""
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int) else Key.ITEM
+
+
+def _index(node: ast.AST | None) -> Key | str | int:
+    """As `_key`, for a sequence whose length is known, so that the index may count from its end."""
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
+            return -number
+    return _key(node)
 
 
 def _as_glob(pattern: str) -> str:

@@ -54,6 +54,11 @@ class File(NamedTuple):
     def is_empty(self) -> bool:
         return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
 
+    @property
+    def is_built(self) -> bool:
+        """Whether it is a script that jodpy wrote. Were that to travel, each build would hold the one before."""
+        return not self.stored and self.place.endswith(".py") and bool(self.path and has_mark(self.path))
+
     def is_about_project(self, named: Collection[str] = ()) -> bool:
         """Whether it is paperwork or a source file, and not one that these names spell."""
         names = self.place.split("/")
@@ -96,7 +101,8 @@ class SourceRoot:
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
         if below not in self._files:
-            self._files[below] = [_file(file) for file in self.store.files(below)] if self.store else []
+            files = map(_file, self.store.files(below) if self.store else ())
+            self._files[below] = [file for file in files if not file.is_built]
         return self._files[below]
 
     def file(self, place: str) -> File | None:
@@ -120,7 +126,7 @@ class SourceRoot:
         start = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
         on_disk = matching(islice(self._walk(start, is_skipped), _MOST_WALKED), path)
         found = {file.place: file for file in (*map(self._as_known, on_disk), *matching(self.stored(), path))}
-        return [found[place] for place in sorted(found)]
+        return [found[place] for place in sorted(found) if place == path or not found[place].is_built]
 
     def _walk(self, start: str, is_skipped: Callable[[Path], bool]) -> Iterator[File]:
         if not self.folder:
@@ -155,7 +161,6 @@ class SourceRoot:
         """All that a job could depend on, less installed software and what jodpy itself has made."""
         home = Home().folder
         files = (file for file in self._search(self._project, is_environment) if not file.place.endswith(("/", ".pyz")))
-        files = (file for file in files if file.stored or not (file.is_code and file.path and has_mark(file.path)))
         return [file for file in files if not Path(os.path.normpath(file.path or "")).is_relative_to(home)]
 
     def unignored(self, files: Iterable[File]) -> list[File]:

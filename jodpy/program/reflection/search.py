@@ -175,6 +175,11 @@ def _untracked_imports(reader: Reader) -> Iterator[Reflection]:
                 yield Reflection(kind, reader.statement, span, dotted, None, ANY, (), ANY, may_write=True)
 
 
+def _is_key_of_display(path: list[ast.AST]) -> bool:
+    """As in `{"__file__": name}`, which reads nothing."""
+    return len(path) > 1 and isinstance(path[0], ast.Constant) and path[0] in getattr(path[1], "keys", ())
+
+
 def _of_clue(reader: Reader, clue: Clue) -> Iterator[Reflection]:
     span = (clue.start, clue.end)
     if clue.kind == "string":
@@ -185,6 +190,8 @@ def _of_clue(reader: Reader, clue: Clue) -> Iterator[Reflection]:
         yield from names.query(reader, Reflection(Kind.CALLER_NAMES, reader.statement, span, clue.text))
     elif span not in reader.module_attributes:
         kind = reflective.ATTRIBUTE_KINDS[clue.text]
+        if kind is Kind.LOCATION and _is_key_of_display(reader.statement.syntax.path_to(*span)):
+            return
         found = Reflection(kind, reader.statement, span, clue.text, may_write=clue.kind == "store")
         if clue.text in ("__globals__", "f_globals", "f_locals"):
             path = reader.statement.syntax.path_to(*span)
