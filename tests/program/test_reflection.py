@@ -59,8 +59,11 @@ CASES = {
     "from importlib.resources import files\nDATA = files(__package__)": ["RESOURCES app"],
     "NAMES = 'app.rules:rule_a', 'app.yaml', 'os.path'": ["DOTTED_NAME app.rules rule_a"],
     "import logging\nlog = logging.getLogger('app.rules')": [],
-    "LIMIT = 1\ndef f(df): return df.query('a >  @LIMIT')": ["CALLER_NAMES app.main LIMIT"],
-    "LIMIT, Q = 1, 'a > @LIMIT'\ndef f(df): return df.query(Q)": ["CALLER_NAMES app.main *"],
+    "LIMIT = 1\ndef f(df): return df.query('a >  @LIMIT')": ["CALLER_NAMES app.main LIMIT"] * 2,  # call and text
+    "LIMIT, Q = 1, 'a > @LIMIT'\ndef f(df): return df.query(Q)": [
+        "CALLER_NAMES app.main LIMIT",
+        "CALLER_NAMES app.main *",
+    ],
     "import duckdb, pandas\nsales = pandas.DataFrame()\nx = 1\ndef f(c): return c.sql('select x from t, SALES')": [
         "CALLER_NAMES app.main sales"
     ],

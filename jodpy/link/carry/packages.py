@@ -25,7 +25,6 @@ from jodpy.store.packages import Distribution
 
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "conftest.py")
 _TESTS = re.compile(r"(.*?/)?tests?/")
-_TEST_FOLDERS = frozenset({"test", "tests"})
 _RUN_BY_TOOLS = ("setup.py", "docs/conf.py", "doc/conf.py")
 _TEST_RUNNERS = frozenset({"pytest", "unittest"})
 
@@ -219,16 +218,12 @@ class CarriedSet:
             self.notes[f"{bailout.place} may import any module; {advice}"] = None
 
     def _without_tests(self, importer: Unit, units: list[Unit]) -> list[Unit]:
-        """Tests and their helpers bring their data and their libraries, so only code that runs tests takes them."""
+        """Tests bring their data and their libraries, so only code that runs tests takes them."""
         texts = (text for statement in importer.statements for _, text in statement.syntax.strings())
         imported = importer.module.outline.packages if importer.module else ()
         runs_tests = not _TEST_RUNNERS.isdisjoint([*" ".join(texts).split(), *imported])
-        tops = {unit: unit.name.partition(".")[0] for unit in (importer, *units)}
-        suites = {tops[unit] for unit in units if _is_test(unit.module) and not runs_tests} & _TEST_FOLDERS
-        aside = [unit for unit in units if tops[unit] in suites - {tops[importer]} or not _may_be_imported(unit)]
-        self.passed_over |= dict.fromkeys(aside)
-        left = {unit for unit in aside if not (runs_tests and _is_test(unit.module))}
-        return [unit for unit in units if unit not in left]
+        self.passed_over |= dict.fromkeys(unit for unit in units if not _may_be_imported(unit))
+        return [unit for unit in units if _may_be_imported(unit) or (runs_tests and _is_test(unit.module))]
 
     def _add_metadata(self, module: Module, bailout: Bailout) -> None:
         root = self.roots.of(module)
