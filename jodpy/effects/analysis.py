@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from jodpy.effects.abstract import (
     ANY,
     CONSTANT,
+    ITEMS,
     UNKNOWN,
     AbstractObject,
     Call,
@@ -198,7 +199,8 @@ class Analysis(Statements):
         if run.mutates or (run.in_body and run.is_blind):
             values = (value for symbol in self._lineage(effects.reads) for value in self.ever.get(symbol, ()))
             reached = reachable(values, set(), lambda found: set() if found.is_data else found.references())
-            reached = filter(copies, reached) if run.in_body and not run.is_blind else reached
+            if run.in_body and not run.is_blind:
+                reached = (found for found in reached if copies(found) or (run.may_change_cell and _is_nested(found)))
             at_risk = effects.exposes if run.in_body else effects.touches
             at_risk.update(found for found in reached if found.is_data)
 
@@ -393,6 +395,11 @@ class Analysis(Statements):
 def is_closing_main(statement: Statement) -> bool:
     """A `__main__` block that ends its module is kept anyway, and no later statement depends on what it does."""
     return statement.part.kind == "main" and statement is statement.unit.statements[-1]
+
+
+def _is_nested(value: AbstractObject) -> bool:
+    """Whether it holds changeable objects, which a frame that is made from it would hold too."""
+    return any(item.is_data for item in value.field(ITEMS))
 
 
 def _binds_last(statement: ast.stmt) -> bool:

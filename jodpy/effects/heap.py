@@ -52,6 +52,7 @@ class Run:
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
         self.is_blind = False  # it calls or changes an object whose origin is not known
+        self.may_change_cell = False  # it assigns a part of something that was taken from a frame or an array
         self.discarded: set[object] = set()  # the expressions that stand as statements
         self.mutates = False  # an outside object, such as a list, even one of its own
         self.current_pass = object()

@@ -35,7 +35,7 @@ from jodpy.effects.abstract import (
     Wrapper,
     within,
 )
-from jodpy.effects.heap import Heap
+from jodpy.effects.heap import Heap, copies
 from jodpy.effects.libraries import library_of
 from jodpy.effects.table import SideEffect
 
@@ -307,6 +307,7 @@ class Protocols(Heap):
 
     def change(self, owners: Values, field: str, values: Values, at: Call) -> None:
         self.run.mutates |= CONSTANT in owners
+        self.run.may_change_cell |= CONSTANT in owners and any(map(copies, owners))
         if all(map(_is_frozen, owners)):  # then this is an object that the analysis lost
             self.unknown(at.given(values))
         for owner in list(owners):

@@ -27,6 +27,7 @@ class WrittenCall(NamedTuple):
     entry: OutsideCall
     uses_files: bool  # or servers, that the code itself chooses
     lasts: bool  # it may run, or its result be used, at any time after the statement
+    target: ast.expr | None  # the argument that would name the file or folder which it writes
 
     @property
     def may_write(self) -> bool:
@@ -57,7 +58,7 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_entry_point: b
             if entry.gives in ("value", "data", "pandas") and not _may_hold(entry):
                 readers.add(node)
             is_over = node and _ends_with_its_statement(entry, syntax.parents.get(node), readers)
-            yield WrittenCall(dotted, entry, _uses_files(entry, node, given), runs_later or not is_over)
+            yield WrittenCall(dotted, entry, _uses_files(entry, node, given), runs_later or not is_over, _target(node))
     for node in nodes.values():
         if isinstance(node.func, ast.Attribute | ast.Call):
             method = getattr(node.func, "attr", "getattr")
@@ -65,7 +66,19 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_entry_point: b
             # A receiver counts where it is made, unless it is a path, which `/` may make.
             named = [*arguments_of(node), *([node.func] if "path" in _entries_of_method(method) else [])]
             uses_files = _may_use_files(entry) and _may_name_a_file(named, given)
-            yield WrittenCall(method, entry, uses_files, runs_later)
+            yield WrittenCall(method, entry, uses_files, runs_later, _target(node))
+
+
+def _target(call: ast.Call | None) -> ast.expr | None:
+    """The first argument, or the receiver if that may be a path. A stream's `write` is given only data."""
+    match call:
+        case ast.Call(ast.Attribute(receiver, method)) if _entries_of_method(method).keys() == {"path"}:
+            return ast.Tuple([receiver, *call.args[:1]]) if isinstance(receiver, ast.Name) else receiver
+        case ast.Call(ast.Attribute(attr=method)) if _entries_of_method(method).keys() & {"file", "csv_writer"}:
+            return None
+        case ast.Call(args=[first, *_]):
+            return first
+    return None
 
 
 def _ends_with_its_statement(entry: OutsideCall, parent: ast.AST | None, readers: set[ast.AST | None]) -> bool:

@@ -1,8 +1,10 @@
 """One pass of the flat linker: loads the plan's modules, with some packages carried, and selects from them."""
 
+import json
 from collections.abc import Callable, Collection, Mapping
 
 from jodpy.errors import Refusal, UsageError
+from jodpy.link.carry.model import name_as_spelled
 from jodpy.link.carry.roots import SourceRoots
 from jodpy.link.name.naming import Names
 from jodpy.link.name.visible import visible_changes
@@ -66,12 +68,14 @@ class Attempt:
         if unit is None or not self.loader.is_carried(unit):
             return self.loader.enter(module)
         names = [wanted.name for wanted in self.plan.wanted.values() if wanted.module is module]
-        dotted, is_lone = self.loader.import_name(unit), self.loader.package_of(unit).name == unit.name
-        helper = "_run_script" if is_lone and "." in dotted and not unit.is_package else "_run_module"
-        call = f'{helper}("{dotted}")'
+        dotted = self.loader.import_name(unit)
+        if dotted == self.loader.package_of(unit).name:
+            dotted = name_as_spelled(module) or dotted
+        as_script = "." in dotted and self.loader.finder.is_run_by_path(module)
+        call = f"_run_module({json.dumps(dotted, ensure_ascii=False)}{', as_script=True' if as_script else ''})"
         lines = [f"_entry = {call}", *(f"{name} = _entry.{name}" for name in names)] if names else [call]
         runner = self.loader.generated("entry point", "\n".join([*lines, ""]))
-        runner.links[helper] = (self.selection.helper(helper).unit, helper)
+        runner.links["_run_module"] = (self.selection.helper("_run_module").unit, "_run_module")
         self.loader.stand_ins[runner] = unit
         return runner
 

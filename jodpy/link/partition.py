@@ -8,7 +8,7 @@ from jodpy.link.bailouts import Bailout
 from jodpy.link.bailouts.reflection import reflections_to_weigh
 from jodpy.link.carry.data import Data
 from jodpy.link.carry.files import Files
-from jodpy.link.carry.missed import ignored_modules, isolated_children, passed_over
+from jodpy.link.carry.missed import isolated_children, passed_over, unstored_modules
 from jodpy.link.carry.model import Shipment
 from jodpy.link.carry.packages import CarriedSet, Reach, key_of
 from jodpy.link.name.naming import Names
@@ -43,7 +43,7 @@ class Partition:
         scripts = filter(self.attempt.is_carried, self._questions)
         questions = [question for script in scripts for question in self._questions[script]]
         reflections = [*self.attempt.selection.reflections, *self.carried.reflections]
-        missed = [*isolated_children(self.carried), *ignored_modules(self.carried, reflections, files.data_paths)]
+        missed = [*isolated_children(self.carried), *unstored_modules(self.carried, reflections, files.data_paths)]
         notes = [*self.carried.notes, *passed_over(self.carried), *files.notes, *data.notes]
         return self._with_file_names(names, data, files), Shipment(
             contents,

@@ -149,20 +149,31 @@ class Finder:
         if shelf := self._on_path(dotted, name):
             return shelf, dotted
         package = self.own.module(f"src.{top}")
-        return (self.own, f"src.{dotted}") if package and self.is_known_by_last_name(package) else None
+        return (self.own, f"src.{dotted}") if package and self.installed_name(package) else None
 
-    def is_known_by_last_name(self, top: Module) -> bool:
-        """Whether Python can import a package or lone module in a plain folder only as `shop`, and not `src.shop`.
-
-        That is so in the `src` of a project that can be installed, and in a folder that a standard module hides.
-        """
-        above, _, last = top.name.rpartition(".")
-        if not above or not last.isidentifier() or not (folders := self._folders_of(top)):
+    def is_run_by_path(self, entry: Module) -> bool:
+        """Whether a module lies in a plain folder that no code imports through, so that Python searches that first."""
+        if not (folders := self._folders_of(entry)):
             return False
-        if above.partition(".")[0] in sys.stdlib_module_names:
-            return last not in sys.stdlib_module_names
-        folder = (*folders.root(top.props.get("root", "")), *above.split("."))
-        return folder[-1] == "src" and folders.installs(folder, last) and not _imports_src(folders.dictionary)
+        folder = folders.folder_of(entry)
+        is_in_package = any(folder[:end] in folders.packages for end in range(len(folder) + 1))
+        return not (is_in_package or folders.is_used_as_package(folder))
+
+    def installed_name(self, top: Module) -> str:
+        """The name of a package or lone module below plain folders, if Python cannot import it by its stored name.
+
+        That is `shop` for `src.shop` in a project that can be installed, or in a folder that a standard module hides.
+        """
+        *above, last = top.name.split(".")
+        if not above or not last.isidentifier() or not (folders := self._folders_of(top)):
+            return ""
+        if above[0] in sys.stdlib_module_names:
+            return "" if last in sys.stdlib_module_names else last
+        if "src" not in above or not top.source.is_package:
+            return ""
+        depth = above.index("src") + 1
+        name, folder = ".".join([*above[depth:], last]), (*folders.root(top.props.get("root", "")), *above[:depth])
+        return name if folders.is_installable(folder) and not _is_spelled_out(folders.dictionary, name) else ""
 
     # ---- folders ----
 
@@ -333,12 +344,13 @@ class Finder:
             )
 
 
-def _imports_src(dictionary: Dictionary) -> bool:
+def _is_spelled_out(dictionary: Dictionary, package: str) -> bool:
     """Whether any import spells the folder `src` out, as `from src.shop import tax` does."""
     modules = filter(None, map(dictionary.module, dictionary.modules_holding(b" src")))
     statements = (statement for module in modules for statement in Unit(module.name, module).statements)
     imports = ((statement, found) for statement in statements if "src" in statement.code for found in statement.imports)
-    return any("src" in found.module.split(".") and not statement.is_relative(found) for statement, found in imports)
+    absolute = (found for statement, found in imports if not statement.is_relative(found))
+    return any(f".src.{package}." in f".{found.module}.{found.name}." for found in absolute)
 
 
 def module_files(place: Path) -> list[Path]:
@@ -359,6 +371,7 @@ def _other_copy(place: Path, shelf: Shelf, stored: str) -> str:
 
 def _supplies(shelf: Shelf, dotted: str, name: str) -> bool:
     """A bare folder claims only the modules in it, since an installed package of its name would win."""
-    if shelf.module(dotted.partition(".")[0]):
+    pieces = dotted.split(".")
+    if any(shelf.module(".".join(pieces[:end])) for end in range(1, max(len(pieces), 2))):
         return True
     return shelf.holds(dotted) if "." in dotted else bool(name) and shelf.holds(f"{dotted}.{name}")

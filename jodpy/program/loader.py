@@ -150,9 +150,10 @@ class Loader:
         """Whether it is a shipped module, or the user's copy of one."""
         return self._shelves[unit].shipped
 
-    def is_known_by_last_name(self, unit: Unit) -> bool:
-        is_top = unit.module and "." in unit.name and self.package_of(unit).name == unit.name
-        return bool(is_top and unit.module and self.finder.is_known_by_last_name(unit.module))
+    def installed_name(self, unit: Unit) -> str:
+        """Empty unless it is a top-level package or lone module that Python knows by the end of its stored name."""
+        is_top = "." in unit.name and self.package_of(unit).name == unit.name
+        return self.finder.installed_name(unit.module) if is_top and unit.module else ""
 
     def true_name(self, unit: Unit) -> str:
         """Its `__name__`: `helper` for `jobs.helper`, if a script in that folder imports it so."""
@@ -252,8 +253,8 @@ class Loader:
         self.loaded.append(unit)
         packages = self.packages_of(unit)
         unit.in_package = any(above.module and above.module.source.is_package for above in (*packages, unit))
-        if not unit.is_entry and self.is_known_by_last_name(unit):
-            self.short_names.setdefault(unit, unit.name.rpartition(".")[2])
+        if not unit.is_entry and (name := self.installed_name(unit)):
+            self.short_names.setdefault(unit, name)
         if packages and not unit.is_entry:
             packages[-1].children[unit.name.rpartition(".")[2]] = unit
         for statement in unit.statements:

@@ -151,7 +151,7 @@ GIVES_CLASSES = frozenset(
 IGNORES_CLASSES = frozenset(
     """isinstance issubclass super len id bool any all callable hasattr cast int float range round abs hash open
     ord chr divmod is_dataclass isclass isabstract get_type_hints fields suppress raises TypeVar NewType""".split()
-).union(name for name in vars(str) if name not in ("format", "format_map", "index", "encode") and name[0] != "_")
+).union({name for name in vars(str) if name[0] != "_"} - {"format", "format_map", "index", "encode", "replace"})
 MAKES_A_CONTAINER = frozenset("list set dict defaultdict deque Counter OrderedDict".split())
 ITERATES = frozenset("list tuple set frozenset sorted reversed enumerate iter min max sum".split())
 TAKES_ITEMS = ITERATES.union(

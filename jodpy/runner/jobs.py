@@ -60,7 +60,8 @@ def _note_targets(path: DictionaryPath, names: Sequence[str]) -> None:
 def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:
     name = recipe.names[0]
     with job_file(path, name) as file:
-        found = path.find(str(file), ["module", "word"]) if file.suffix in ("", *files.SUFFIXES) else None
+        spelled = str(file) if file.suffix else name  # `./tool` is a file, and `tool` a name
+        found = path.find(spelled, ["module", "word"]) if file.suffix in ("", *files.SUFFIXES) else None
         main = found.label if found else ""
         if recipe.main and found and found.kind == "module":
             main = f"word:{found.name}.{recipe.main.removeprefix(f'{found.name}.')}"

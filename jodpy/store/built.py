@@ -36,5 +36,17 @@ def has_mark(file: Path) -> bool:
     return False
 
 
+def is_built_archive(file: Path) -> bool:
+    """Whether it is a `.pyz` or `.zip` whose first file has the mark."""
+    import zipfile
+    import zlib
+
+    with suppress(OSError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError), zipfile.ZipFile(file) as archive:
+        for name in archive.namelist()[:1]:
+            with archive.open(name) as stream:
+                return MARK.encode() in stream.read(100)
+    return False
+
+
 def _digest(script: str) -> str:
     return hashlib.sha256(unsealed(script).encode(errors="surrogateescape")).hexdigest()[:32]

@@ -133,12 +133,22 @@ class DictionaryPath(OpenDictionaries):
             return self.stored_from(name, kinds)
         if kind not in kinds:
             return None
+        if kind == "module" and (stored := self._stored_as_it_is(file)):
+            return stored
         files = self._file_dictionary()
         if kind == "module":
             return Found(kind, files.add_module(file), files)
         base = self.project.folder if self.project and is_project_text else Path.cwd()
         text = file.relative_to(base).as_posix() if file.is_relative_to(base) else file.name
         return Found(kind, files.add_text(file, text), files)
+
+    def _stored_as_it_is(self, file: Path) -> Found | None:
+        """The module that was put from a file, if the two are the same. It sees the rest of its repository."""
+        from jodpy.source.files import read_source
+
+        found = self.stored_from(str(file), ["module"])
+        module = found and found.dictionary.module(found.name)
+        return found if module and module.source.data == read_source(file) else None
 
     def with_folders(self, names: Sequence[str]) -> list[str]:
         """The names, with each folder that is no stored name replaced by `module:NAME` for each module in it."""

@@ -114,13 +114,12 @@ class Folders:
 
     def _is_shared(self, folder: Folder, top: str) -> bool:
         """Whether `top` can be imported from anywhere: its folder can be installed, or is added to `sys.path`."""
-        return self.installs(folder, top) or folder in self._added_by_any
+        return ((*folder, top) in self.packages and self.is_installable(folder)) or folder in self._added_by_any
 
-    def installs(self, folder: Folder, top: str) -> bool:
-        """Whether a folder, or the one above a `src`, is a project that would install the package `top`."""
+    def is_installable(self, folder: Folder) -> bool:
+        """Whether a folder, or the one above a `src`, is a project whose packages can be installed."""
         place = self.on_disk(folder[:-1] if folder[1:][-1:] == ("src",) else folder)
-        is_installable = place and any((place / name).is_file() for name in ("pyproject.toml", "setup.py"))
-        return bool(is_installable) and (*folder, top) in self.packages
+        return bool(place and any((place / name).is_file() for name in ("pyproject.toml", "setup.py", "setup.cfg")))
 
     @cached_property
     def _added_by_any(self) -> set[Folder]:

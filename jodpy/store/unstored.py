@@ -23,6 +23,7 @@ class FileDictionary(Dictionary):
 
     def add_module(self, file: Path) -> str:
         """Read a Python file and the neighbours that it imports. Returns the name of its module."""
+        file = file if file.suffix else file.resolve()  # Python searches the folder to which a launcher is linked
         if not self.entries_from(file):
             ending = "" if file.suffix else "_script"  # `bin/shop` must not hide the package `shop` that it starts
             source = files.SourceFile(file, files.import_root(file.parent), ending)

@@ -1,5 +1,6 @@
 """What surrounds the linked code: the header, options, files on disk, and explanations."""
 
+import json
 import os
 import re
 import resource
@@ -437,3 +438,45 @@ def test_many_packages_with_one_cause_share_a_note(write):
 
     assert len(notes) == 1
     assert "5 more are carried whole" in notes[0]
+
+
+@pytest.mark.parametrize("out", ["src/shop/job.pyz", "src/shop/job.zip"])
+def test_an_archive_inside_a_carried_package_does_not_travel_in_the_next(write, out):
+    source = "from importlib.resources import files\nprint((files('shop') / 'q.sql').read_text())\n"
+    folder = write({"shop/__init__.py": "", "shop/cli.py": source, "shop/q.sql": "select 1"})
+    jodpy.put(folder)
+    jodpy.mls(main="shop.cli", out=out)
+    jodpy.put(folder)
+
+    assert not jodpy.mls(main="shop.cli", out=out).changed
+
+
+def test_a_job_file_that_imports_unstored_steps_by_name_is_refused_until_they_are_put(write, jod):
+    source = "import importlib\nfor step in 'a'.split():\n    print(importlib.import_module(f'steps.{step}').N)\n"
+    folder = write({"run.py": source, "steps/__init__.py": "", "steps/a.py": "N = 1\n"})
+
+    assert "steps/a.py, which is not stored" in jod("mls", "src/run.py", "-o", "built.py", status=1).stderr
+    jodpy.put(folder)
+    jod("mls", "src/run.py", "-o", "built.py")
+    assert linking.python("built.py") == "1\n"
+
+
+def test_a_launcher_in_this_folder_that_is_a_link_finds_the_neighbours_of_its_target(write, jod):
+    write({"run.py": "#!/usr/bin/env python\nfrom helper import N\nprint(N)\n", "helper.py": "N = 1\n"})
+    Path("tool").symlink_to("src/run.py")
+
+    jod("mls", "./tool", "-o", "built.py")
+
+    assert linking.python("built.py") == "1\n"
+
+
+def test_a_notebook_of_a_project_may_import_through_src(write, jod):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": "from src.shop import N\nprint(N)"}
+    notebook = json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+    write({"shop/__init__.py": "N = 1\n"})
+    Path("study.ipynb").write_text(notebook)
+    jod("init")
+
+    jod("mls", "study.ipynb", "-o", "built.py")
+
+    assert linking.python("built.py") == "1\n"

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jodpy.effects.table import mutating_methods
 from jodpy.link.bailouts import Bailout
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.resolve import Resolver
@@ -13,6 +12,7 @@ from jodpy.source.guards import last_name
 
 _TIMES_CODE = ("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run")
 _STARTS_A_PROGRAM = ("subprocess.", "asyncio.create_subprocess_", "os.system", "os.popen", "os.exec", "os.spawn")
+_DEFINES_AN_OPTION = ("add_argument", "add_option", "option", "Option", "ArgumentParser")  # argparse, Click and Typer
 _PYTHON_COMMAND = re.compile(r"\bpython[\d.]*(\.exe)?( +-\w+)*? +-[mc](?! +pip\b)")
 _IGNORES_PYTHONPATH = re.compile(r"-[BOPSbdqsuv]*[IE][BEIOPSbcdmqsuv]*")  # Python's options -I and -E, among others
 
@@ -76,13 +76,9 @@ def _words(statement: Statement) -> list[str]:
 def _command_strings(statement: Statement) -> Iterator[tuple[ast.Constant, str]]:
     """Its strings, less the job's own options: those that it compares, or defines as in `add_argument("-m")`."""
     for node, text in statement.syntax.strings():
-        match statement.syntax.parents[node]:
-            case ast.Compare():
-                continue
-            case ast.Call(callee, [first, *_]) if first is node and text.startswith("-"):
-                if last_name(callee) not in mutating_methods() and " " not in text:
-                    continue
-        yield node, text
+        parent = statement.syntax.parents[node]
+        if not (isinstance(parent, ast.Compare) or last_name(getattr(parent, "func", None)) in _DEFINES_AN_OPTION):
+            yield node, text
 
 
 def _is_callable(resolver: Resolver, user: Use, node: ast.expr) -> bool:

@@ -12,7 +12,7 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.data import Data, FileUse, Meaning
 from jodpy.link.carry.edits import edits_of
 from jodpy.link.carry.including import is_named
-from jodpy.link.carry.model import DATA_FOLDER, FOLDER, SCRIPT_VARIABLE, Carried, with_mode
+from jodpy.link.carry.model import DATA_FOLDER, FOLDER, SCRIPT_VARIABLE, Carried, name_as_spelled, with_mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.roots import File, SourceRoot
 from jodpy.link.freshness import Held
@@ -119,11 +119,21 @@ class Files:
         """Where a module's file goes. If the linker imports it by a name that differs, a copy goes there too."""
         by_name = (name + module.name.removeprefix(package.name)).replace(".", "/")
         by_name += "/__init__.py" if module.source.is_package else ".py"
+        if module.name == package.name and (spelled := name_as_spelled(module)):
+            return self._places_of_lone_module(module, by_name, is_renamed=spelled != name == package.name)
         if module.name == package.name or module in self._notebooks_run:
             return [by_name]
         if module.source.is_notebook:  # no code can import it, and as data it travels like any other file
             return []
         return [_relocated(module.source.file, package, name), *([by_name] if module in self._by_name else [])]
+
+    def _places_of_lone_module(self, module: Module, by_name: str, is_renamed: bool) -> list[str]:
+        """A job may list its steps or start them by path, so `02-clean.py` keeps its name and its folder."""
+        file = module.source.file
+        is_imported = module in self.carried.imported or (module in self._by_name and module is not self.data.plan.main)
+        if is_renamed:
+            return [file, by_name] if is_imported else [file]
+        return [by_name, file] if file in self.data.files.get(self.carried.roots.of(module), ()) else [by_name]
 
     def _package_files(self, package: Package, top: Unit, modules: Sequence[Module]) -> list[File]:
         """Those that are no stored module: compiled ones, unstored ones, and data if code may read any."""

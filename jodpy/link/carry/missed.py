@@ -7,6 +7,8 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.bailouts import is_waived
 from jodpy.link.bailouts.commands import isolating_option, may_start_program
 from jodpy.link.carry.packages import CarriedSet
+from jodpy.link.carry.roots import File, SourceRoot
+from jodpy.program.patterns import Pattern
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.store.walking import is_ignored
 
@@ -32,19 +34,34 @@ def passed_over(carried: CarriedSet) -> Iterator[str]:
         yield f"the import at {carried.computed_import} will not find {first_few(names)}; {advice}"
 
 
-def ignored_modules(
+def unstored_modules(
     carried: CarriedSet, reflections: Iterable[Reflection], data: Collection[Path]
 ) -> Iterator[Refusal]:
-    """A name that could be anything may be that of a lone module, or of one in a carried package."""
+    """The files that an import by name could mean, and that would not travel."""
+    tops = {package.name.partition(".")[0] for package in carried.packages}
     for found in (found for found in reflections if found.kind is Kind.IMPORT and carried.is_own(found.statement.unit)):
         module = found.statement.unit.module
-        if not module or not (root := carried.roots.of(module)).folder:
+        if not (module and (home := module.dictionary) and (root := carried.roots.of(module)).folder):
             continue
-        names = [package.name for package in carried.packages] if found.modules.is_any else found.modules.globs
-        inside = (root.folder.joinpath(name.partition(".")[0]).rglob("*.py") for name in names)
-        for path in sorted({*root.folder.glob("*.py"), *(path for paths in inside for path in paths)}):
-            file = root.at(path)
-            is_named = found.modules.matches(file.place[:-3].removesuffix("/__init__").replace("/", "."))
-            if is_named and not (file.stored or file.is_hidden or path in data) and is_ignored(path):
-                remedy = "Take it along with `--include`, or name the modules with `# jod: uses MODULE...`."
-                yield Refusal(f"this may import the git-ignored {file.place}", remedy, found.place)
+        files = [file for file in _unstored_files(root, found.modules, tops) if file.path not in data]
+        ignored = [file for file in files if file.path and is_ignored(file.path)]
+        for file in ignored:
+            remedy = "Take it along with `--include`, or name the modules with `# jod: uses MODULE...`."
+            yield Refusal(f"this may import the git-ignored {file.place}", remedy, found.place)
+        # One who puts some files of a folder has chosen among them. One who only names a file has not.
+        is_read_alone = not (home.can_be_stale or home.project)
+        left = [file.place for file in files if file not in ignored and file.place.partition("/")[0] not in tops]
+        if left and (is_read_alone or not (found.modules.is_any or home.project)):
+            remedy = "Run `jod put` on its folder. If the job imports no such file, add `# jod: uses` there."
+            yield Refusal(f"this may import {first_few(left)}, which is not stored", remedy, found.place)
+
+
+def _unstored_files(root: SourceRoot, modules: Pattern, packages: Collection[str]) -> Iterator[File]:
+    """A name that could be anything may be that of a lone module, or of one in these packages."""
+    assert root.folder
+    tops = packages if modules.is_any else [name.partition(".")[0] for name in modules.globs]
+    inside = (path for top in tops for path in root.folder.joinpath(top).rglob("*.py"))
+    for file in map(root.at, sorted({*root.folder.glob("*.py"), *inside})):
+        is_named = modules.matches(file.place.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+        if is_named and not (file.stored or file.is_hidden or file.is_built):
+            yield file

@@ -27,6 +27,13 @@ def with_mode(data: bytes, file: Path | None) -> bytes:
     return Executable(data) if is_executable else data
 
 
+def name_as_spelled(module: Module) -> str:
+    """The name under which importlib finds a module that is no package: `jobs.month-end`. Empty if there is none."""
+    path = module.source.file.removesuffix(".py")
+    is_found = path != module.source.file and "." not in path and not module.source.is_package
+    return path.replace("/", ".") if is_found else ""
+
+
 def listed_once(files: Mapping[str, object]) -> dict[str, str]:
     """The places of carried files, each with the name to show. A copy for a path that climbs is not shown again."""
     copies = [place for place in files if place.startswith(f"{DATA_FOLDER}/")]

@@ -189,8 +189,8 @@ class CarriedSet:
         if package not in self.packages:
             self.packages[package] = bailout
             self._waiting.append(package)
-            if (top := self.loader.named(package)) and self.loader.is_known_by_last_name(top):
-                self.import_names.setdefault(package, {})[package.name.rpartition(".")[2]] = None
+            if (top := self.loader.named(package)) and (name := self.loader.installed_name(top)):
+                self.import_names.setdefault(package, {})[name] = None
 
     def _add_outside_import(self, dotted: str, unit: Unit, reach: Reach, is_guarded: bool = False) -> None:
         assert unit.module

@@ -12,7 +12,7 @@ from jodpy.errors import BadSource
 from jodpy.link.carry.model import with_mode
 from jodpy.link.freshness import Held
 from jodpy.source.files import is_environment, is_python_environment, read_bytes, shown
-from jodpy.store.built import has_mark
+from jodpy.store.built import has_mark, is_built_archive
 from jodpy.store.home import Home
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
@@ -56,7 +56,9 @@ class File(NamedTuple):
 
     @property
     def is_built(self) -> bool:
-        """Whether it is a script that jodpy wrote. Were that to travel, each build would hold the one before."""
+        """Whether jodpy built it. Were it to travel, each build would hold the one before."""
+        if self.place.endswith((".pyz", ".zip")):
+            return bool(self.path and is_built_archive(self.path))
         return not self.stored and self.place.endswith(".py") and bool(self.path and has_mark(self.path))
 
     def is_about_project(self, named: Collection[str] = ()) -> bool:

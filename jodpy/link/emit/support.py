@@ -25,20 +25,17 @@ def _import_star(source: str, names: dict[str, str]) -> None:
     globals().update({spelling: getattr(module, name) for name, spelling in names.items() if name in public})
 
 
-def _run_script(name: str) -> Any:
-    """Run a carried script that is in a plain folder, which any other module of that name would hide."""
-    folders = [os.path.join(entry, *name.split(".")[:-1]) for entry in sys.path]
-    spec: Any = importlib.machinery.PathFinder.find_spec(name, folders)
-    sys.path.append(os.path.dirname(spec.origin))  # it may import its neighbours by their own names
-    return _run_module(name, spec)
-
-
-def _run_module(name: str, spec: Any = None) -> Any:
-    """Run a carried module as `python -m` would, or import it if this script is being imported."""
-    spec = spec or importlib.util.find_spec(name)
+def _run_module(name: str, as_script: bool = False) -> Any:
+    """Run a carried module as `python -m` would, or as `python FILE`. Import it if this script is being imported."""
+    if as_script:  # it lies in a plain folder, which any module of that name would hide
+        folders = [os.path.join(entry, *name.split(".")[:-1]) for entry in sys.path]
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, folders)
+        sys.path.insert(0, os.path.dirname(spec.origin))
+    else:
+        spec = importlib.util.find_spec(name)
     if globals()["__name__"] != "__main__":
         return importlib.import_module(name)
     module = sys.modules["__main__"] = importlib.util.module_from_spec(spec)
-    module.__name__ = "__main__"
+    module.__name__, module.__spec__ = "__main__", None if as_script else spec
     exec(spec.loader.get_code(name), vars(module))
     return module

@@ -1,6 +1,8 @@
 """Tells what kept code may need from outside the program's own objects: files, servers and the state of libraries."""
 
-from collections.abc import Iterator
+import ast
+import re
+from collections.abc import Iterable, Iterator
 
 from jodpy.effects import SideEffect
 from jodpy.effects.libraries import is_within, library_of
@@ -10,6 +12,8 @@ from jodpy.link.select.bodies import Selector
 from jodpy.program.graph import COMMAND_LINE, Statement
 from jodpy.program.program import Program
 
+_FILE_NAME = re.compile(r"\w[\w.-]*")
+
 
 class Reliance:
     """Each method gives the names of the kept calls that may miss something that `dropped` does."""
@@ -17,6 +21,7 @@ class Reliance:
     def __init__(self, selection: Selector) -> None:
         program = Program(selection.resolver)
         kept = [code for code in selection.uses if code.unit.label != COMMAND_LINE]
+        self._program, self._analysis, self._kept = program, selection.analysis, kept
         used = {maker for code in kept for maker in program.makers_named_in(code) if maker is not code}
         methods = class_members(kept)
         self._calls = [
@@ -30,7 +35,31 @@ class Reliance:
         return (call for code, call in self._calls if call.lasts or code.time > dropped.time)
 
     def on_files(self, dropped: Statement) -> Iterator[str]:
-        return (call.name for call in self._after(dropped) if call.uses_files)
+        yield from (call.name for call in self._after(dropped) if call.uses_files)
+        yield from self._shared_paths(dropped)
+
+    def _shared_paths(self, dropped: Statement) -> Iterator[str]:
+        """The files and folders that it writes and that a kept function spells too, whatever call gets them there."""
+        functions = [code for code in self._kept if code.detail.definitions]
+        spelled = _names_in(text for code in functions for text in self._strings(code, code.syntax.root))
+        for code in (dropped, *self._analysis.of(dropped).ran.difference(functions)):
+            for call in calls_written_in(self._program.resolver, code):
+                if call.entry.does & SideEffect.WRITE and call.target:
+                    paths = (text for text in self._strings(code, call.target) if " " not in text)
+                    yield from sorted(spelled & _names_in(paths))
+
+    def _strings(self, code: Statement, node: ast.AST) -> Iterator[str]:
+        """Those in a part of a statement, and in the nouns that the part reads. Keys do not count."""
+        names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+        uses = (use for use in self._program.uses(code) if use.ref.chain[0] in names and use.reads)
+        binders = (binder for use in uses for source in self._program.sources(use.symbol) for binder in source.binders)
+        nouns = [binder for binder in binders if isinstance(binder, Statement) and binder.part.kind == "statement"]
+        inside = set(ast.walk(node))
+        for owner in dict.fromkeys([code, *nouns]):
+            for string, text in owner.syntax.strings():
+                is_key = isinstance(owner.syntax.parents[string], ast.Subscript)
+                if not is_key and (owner is not code or string in inside):
+                    yield text
 
     def on_log(self, dropped: Statement) -> Iterator[str]:
         has_file = any(call.uses_files and library_of(call.name) == "logging" for _, call in self._calls)
@@ -58,3 +87,7 @@ class Reliance:
             is_method = any(hasattr(plain, call.name) for plain in PLAIN_TYPES)
             if call.entry.does or call.uses_files or not (is_method or table().only_computes(call.name)):
                 yield call.name
+
+
+def _names_in(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for name in _FILE_NAME.findall(text)}

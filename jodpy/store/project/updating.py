@@ -100,9 +100,11 @@ def _facts(path: Path, size: int) -> Any:
     if path.is_dir():
         names = (name for name in os.listdir(path) if name == ".gitignore" or name[0] != ".")
         return zlib.crc32(os.fsencode("/".join(sorted(set(names) - {"__pycache__"}))))
-    if path.suffix.lower() not in (".py", ".pyw"):
+    if path.suffix.lower() not in files.SUFFIXES:
         return "large" if size > _LARGE_BYTES else "file"
     with suppress(BadSource):
+        if path.suffix.lower() == ".ipynb":
+            return imports_in(files.SourceFile(path, path.parent).read().text().encode())
         return "built" if is_built(path) else imports_in(files.read_bytes(path))
     return []
 

@@ -29,6 +29,7 @@ def visible_changes(names: Names, roots: SourceRoots, runs_as_main: bool, is_for
     yield from lookups.changing_scopes(kept)
     yield from lookups.unbound_names(kept)
     yield from lookups.name_errors(kept)
+    yield from identity.copied_module_names(kept)
     yield from identity.double_imports(kept)
     yield from identity.blamed_warnings(kept, runs_as_main)
     if not is_for_session:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from jodpy.link.bailouts import Bailout
 from jodpy.link.name.visible.kept import KeptCode
-from jodpy.program.graph import Statement, Symbol, Use, statement_of
+from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.source.guards import is_literal
 
 _WRITES_YAML = frozenset({"yaml.dump", "yaml.dump_all", "yaml.safe_dump", "yaml.safe_dump_all"})
@@ -14,12 +14,23 @@ _WRITES_YAML = frozenset({"yaml.dump", "yaml.dump_all", "yaml.safe_dump", "yaml.
 def merged(kept: KeptCode) -> Iterator[Bailout]:
     """`is` can tell, and YAML writes an alias for a tuple that it has met before."""
     tests = (use for code, uses in kept.uses.items() if "is" in code.code.split() for use in uses)
-    seen = [maker for use in tests if (maker := _maker_of(kept, use)) and _is_tested_by_identity(use)]
+    makers = dict.fromkeys(maker for use in tests if (maker := _maker_of(kept, use)) and _is_tested_by_identity(use))
+    seen = [(maker, maker.assigned_value()) for maker in makers]
     if not _WRITES_YAML.isdisjoint(kept.outside):
-        seen += (code for code in kept.uses if code.unit.has_file and isinstance(code.assigned_value(), ast.Tuple))
-    for maker in dict.fromkeys(seen):
-        if (literal := maker.assigned_value()) and _may_be_merged(literal) and _is_repeated(kept, maker, literal):
+        nouns = (code for code in kept.uses if code.unit.has_file and code.part.kind == "statement")
+        seen += ((noun, node) for noun in nouns for node in noun.syntax.nodes(ast.Tuple) if node.elts)
+    homes = _homes_of_literals(kept) if seen else {}
+    for maker, literal in seen:
+        if literal and homes.get(ast.dump(literal), set()) - {maker.unit}:
             yield Bailout("this value would be one object with an equal one elsewhere", maker.place(), [maker.unit])
+
+
+def _homes_of_literals(kept: KeptCode) -> dict[str, set[Unit]]:
+    homes: dict[str, set[Unit]] = {}
+    for code in kept.uses:
+        for literal in filter(_may_be_merged, code.syntax.nodes(ast.expr)):
+            homes.setdefault(ast.dump(literal), set()).add(code.unit)
+    return homes
 
 
 def _maker_of(kept: KeptCode, use: Use) -> Statement | None:
@@ -38,8 +49,3 @@ def _may_be_merged(literal: ast.expr) -> bool:
     if isinstance(literal, ast.Constant):
         return type(literal.value) in (str, bytes, int, float)
     return isinstance(literal, ast.Tuple | ast.UnaryOp) and is_literal(literal)
-
-
-def _is_repeated(kept: KeptCode, maker: Statement, literal: ast.expr) -> bool:
-    others, wanted = (code for code in kept.uses if code.unit is not maker.unit), ast.dump(literal)
-    return any(ast.dump(node) == wanted for code in others for node in code.syntax.nodes(type(literal)))

@@ -204,6 +204,8 @@ class StatementFlow:
             return OWN | (CLASS if name == "type" else HOLDS_CLASS)
         if name not in flow.ignoring and any(map(self._gives_classes, arguments_of(call))):
             return OWN | CLASS | HOLDS_CLASS
+        if name == "cast" and name in flow.ignoring:
+            return self.any_of(call.args[1:]) | self.value(call.func) & FOREIGN
         if name in _MAKES_A_TYPE:
             return OWN | (CLASS if self._is_moved else 0)
         if isinstance(call.func, ast.Attribute):  # `value(call.func)` would evaluate the receiver again

@@ -1,5 +1,6 @@
 """Code that could tell that a definition is in the script, and not in its own module."""
 
+import ast
 from collections.abc import Iterator
 
 from jodpy.effects import is_plain_definer
@@ -69,6 +70,16 @@ def blamed_warnings(kept: KeptCode, runs_as_main: bool) -> Iterator[Bailout]:
 def _warns(statement: Statement) -> bool:
     """Whether it may do more with a category of warnings than to filter it."""
     return statement.part.kind != "statement" or any(ref.chain[-1] == "warn" for ref in statement.detail.refs)
+
+
+def copied_module_names(kept: KeptCode) -> Iterator[Bailout]:
+    """`update_wrapper` puts a function's `__module__` among the attributes of an object, which code may list."""
+    wrapping = kept.outside.get("functools.update_wrapper", [])
+    attributes = (node.attr for code in kept.uses for node in code.syntax.nodes(ast.Attribute))
+    if wrapping and ("builtins.vars" in kept.outside or "__dict__" in attributes):
+        units = [*{code.unit: None for code in kept.uses if code.detail.definitions and kept.is_moved(code.unit)}]
+        if units:
+            yield Bailout("a wrapper may show the module of a function", wrapping[0].statement.place(), units)
 
 
 def library_subclasses(kept: KeptCode) -> Iterator[Bailout]:

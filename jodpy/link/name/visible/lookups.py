@@ -10,6 +10,8 @@ from jodpy.program.reflection.queries import computes_a_query, may_be_a_frame, q
 from jodpy.source.model import DELETE, GUARDED, OPTIONAL, READ
 
 _GIVES_THE_SCOPE = ("builtins.locals", "builtins.vars")
+# Python itself catches an `AttributeError` from these, or from what they decorate.
+_CATCHES_UNSEEN = {"builtins.getattr", "builtins.hasattr", "builtins.property", "functools.cached_property"}
 _CATCHES_LOOKUPS = {"builtins.ImportError", "builtins.AttributeError", "builtins.NameError", "builtins.Exception"}
 
 
@@ -52,15 +54,15 @@ def changing_scopes(kept: KeptCode) -> Iterator[Bailout]:
 def unbound_names(kept: KeptCode) -> Iterator[Bailout]:
     """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
     is_caught = kept.exposure.libraries or not kept.outside.keys().isdisjoint(_CATCHES_LOOKUPS)
-    is_probed = "builtins.hasattr" in kept.outside or "builtins.getattr" in kept.outside
+    is_probed = is_caught or not kept.outside.keys().isdisjoint(_CATCHES_UNSEEN)
     uses = (use for use in kept.all_uses if use.links > 1 and use.ref.flags & READ)
-    reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]
+    reads = [(use.statement, use.symbol) for use in uses if is_probed or use.ref.flags & OPTIONAL]
     for binding in (node for node in kept.selection.kept if isinstance(node, Binding) and node.found.name != "*"):
-        if isinstance(target := kept.resolver.target(binding), Symbol) and not binding.statement.unit.is_shipped:
-            reads.append((binding.statement, target, binding.found.flags))
-    for statement, symbol, flags in reads:
-        in_property = is_probed and statement.part.kind == "class"
-        if (is_caught or in_property or flags & OPTIONAL) and _may_be_unbound(kept, symbol):
+        target, may_fail = kept.resolver.target(binding), is_caught or binding.found.flags & OPTIONAL
+        if isinstance(target, Symbol) and may_fail and not binding.statement.unit.is_shipped:
+            reads.append((binding.statement, target))
+    for statement, symbol in reads:
+        if _may_be_unbound(kept, symbol):
             yield Bailout(f"{symbol.full_name} may not exist, which may be caught", statement.place(), [symbol.unit])
 
 
