@@ -153,7 +153,8 @@ class Finder:
 
     def is_run_by_path(self, entry: Module) -> bool:
         """Whether a module lies in a plain folder that no code imports through, so that Python searches that first."""
-        if not (folders := self._folders_of(entry)):
+        folders = self._folders_of(entry)
+        if not folders or folders.added_by(entry) or "__spec__" in entry.text:  # it sees to the search, or expects `-m`
             return False
         folder = folders.folder_of(entry)
         is_in_package = any(folder[:end] in folders.packages for end in range(len(folder) + 1))
@@ -168,7 +169,8 @@ class Finder:
         if not above or not last.isidentifier() or not (folders := self._folders_of(top)):
             return ""
         if above[0] in sys.stdlib_module_names:
-            return "" if last in sys.stdlib_module_names else last
+            below = [*above[1:], last]
+            return "" if below[0] in sys.stdlib_module_names else ".".join(below)
         if "src" not in above or not top.source.is_package:
             return ""
         depth = above.index("src") + 1
@@ -345,12 +347,15 @@ class Finder:
 
 
 def _is_spelled_out(dictionary: Dictionary, package: str) -> bool:
-    """Whether any import spells the folder `src` out, as `from src.shop import tax` does."""
-    modules = filter(None, map(dictionary.module, dictionary.modules_holding(b" src")))
-    statements = (statement for module in modules for statement in Unit(module.name, module).statements)
-    imports = ((statement, found) for statement in statements if "src" in statement.code for found in statement.imports)
-    absolute = (found for statement, found in imports if not statement.is_relative(found))
-    return any(f".src.{package}." in f".{found.module}.{found.name}." for found in absolute)
+    """Whether an import or a string names a package with its folder, as `src.shop`, or it has a logger `"src"`."""
+    for module in filter(None, map(dictionary.module, dictionary.modules_holding(b"src"))):
+        may_name_logger = f".src.{package}." in f".{module.name}." and "logging" in module.outline.packages
+        for statement in (found for found in Unit(module.name, module).statements if "src" in found.code):
+            names = [f"{found.module}.{found.name}" for found in statement.imports if not statement.is_relative(found)]
+            names += (text for _, text in statement.syntax.strings())
+            if any(f"src.{package}" in name or (may_name_logger and name == "src") for name in names):
+                return True
+    return False
 
 
 def module_files(place: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import AmbiguousName, UnknownName, UsageError, did_you_mean, first_lines
+from jodpy.errors import AmbiguousName, JodError, UnknownName, UsageError, did_you_mean, first_lines
 from jodpy.source.module import LOOSE
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
@@ -143,12 +143,22 @@ class DictionaryPath(OpenDictionaries):
         return Found(kind, files.add_text(file, text), files)
 
     def _stored_as_it_is(self, file: Path) -> Found | None:
-        """The module that was put from a file, if the two are the same. It sees the rest of its repository."""
-        from jodpy.source.files import read_source
+        """The module that was put from a file, which sees the rest of its repository, unless a neighbour is newer."""
+        if not (found := self.stored_from(str(file), ["module"])):
+            return None
+        from jodpy.store.unstored import FileDictionary
 
-        found = self.stored_from(str(file), ["module"])
-        module = found and found.dictionary.module(found.name)
-        return found if module and module.source.data == read_source(file) else None
+        try:
+            (now := FileDictionary()).add_module(file)
+        except JodError:  # as when it has a neighbour's name, which the put has told apart
+            return found
+        for read in now.entries("module"):
+            link = now.file_link("module", read.name)
+            stored = link and self.stored_from(str(link.path), ["module"])
+            entry = stored and stored.dictionary.entry("module", stored.name)
+            if not entry or entry.data != read.data:
+                return None
+        return found
 
     def with_folders(self, names: Sequence[str]) -> list[str]:
         """The names, with each folder that is no stored name replaced by `module:NAME` for each module in it."""

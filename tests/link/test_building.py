@@ -480,3 +480,12 @@ def test_a_notebook_of_a_project_may_import_through_src(write, jod):
     jod("mls", "study.ipynb", "-o", "built.py")
 
     assert linking.python("built.py") == "1\n"
+
+
+def test_a_file_is_read_with_the_neighbours_that_changed_after_its_put(write, jod):
+    jodpy.put(write({"job.py": "from helper import N\nprint(N)\n", "helper.py": "N = 1\n"}))
+    Path("src/helper.py").write_text("N = 2\n")
+
+    jod("mls", "src/job.py", "-o", "built.py")
+
+    assert linking.python("built.py") == "2\n"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
+from jodpy.effects.table import UNLISTED
 from jodpy.effects.written import calls_written_in, class_members
 from jodpy.link.carry.operations import PLAIN_DECORATORS
 from jodpy.program.graph import Statement, Symbol, Use
@@ -339,7 +340,8 @@ class Code:
     def may_write(self) -> bool:
         """Whether any call may write a file, other than the reflection that finds a package's own files."""
         calls = (call for statement in self.statements for call in calls_written_in(self.resolver, statement))
-        writers = {call.name for call in calls if call.may_write} - class_members(self.statements)
+        own = class_members(self.statements)
+        writers = (call.name for call in calls if call.may_write and not (call.entry is UNLISTED and call.name in own))
         return any(not listed_prefix(name)[0] for name in writers)
 
 

@@ -48,12 +48,13 @@ def unstored_modules(
         for file in ignored:
             remedy = "Take it along with `--include`, or name the modules with `# jod: uses MODULE...`."
             yield Refusal(f"this may import the git-ignored {file.place}", remedy, found.place)
-        # One who puts some files of a folder has chosen among them. One who only names a file has not.
-        is_read_alone = not (home.can_be_stale or home.project)
         left = [file.place for file in files if file not in ignored and file.place.partition("/")[0] not in tops]
-        if left and (is_read_alone or not (found.modules.is_any or home.project)):
-            remedy = "Run `jod put` on its folder. If the job imports no such file, add `# jod: uses` there."
-            yield Refusal(f"this may import {first_few(left)}, which is not stored", remedy, found.place)
+        if left and not home.project:
+            cause, remedy = f"may import {first_few(left)}, which is not stored", "`jod put` its folder"
+            if found.modules.is_any:  # most such imports are of libraries
+                carried.notes[f"{found.place} {cause}; if it does, {remedy}"] = None
+            else:
+                yield Refusal(f"this {cause}", f"Either {remedy}, or put `# jod: uses` on this line.", found.place)
 
 
 def _unstored_files(root: SourceRoot, modules: Pattern, packages: Collection[str]) -> Iterator[File]:

@@ -23,7 +23,7 @@ _NEVER_DATA = re.compile(
 )
 # Files and folders that are about a project. An installed package could not reach them.
 _PAPERWORK = re.compile(
-    r"\.(?!env)\w.*|tests?|docs|dist|jod\.d|.*-info|(README|LICEN[CS]E|CHANGE(S|LOG)|AUTHORS).*|[A-Z_-]+(\.(md|rst|in))?"
+    r"\.(?!env)\w.*|tests?|docs|dist|jod\.d|.*-info|(README|LICEN[CS]E|CHANGE(S|LOG)|AUTHORS).*|[A-Z_]+\.(md|rst|in)|PKG-INFO"
     r"|pyproject\.toml|setup\.cfg|(tox|pytest|mypy)\.ini|requirements.*\.txt|.*\.(lock|pyi)|py\.typed|Dockerfile|Makefile"
 )
 _MOST_WALKED = 100_000  # a path may climb to the top of the disk

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from jodpy.effects import SideEffect
 from jodpy.effects.libraries import is_within, library_of
@@ -21,7 +22,8 @@ class Reliance:
     def __init__(self, selection: Selector) -> None:
         program = Program(selection.resolver)
         kept = [code for code in selection.uses if code.unit.label != COMMAND_LINE]
-        self._program, self._analysis, self._kept = program, selection.analysis, kept
+        self._program, self._analysis = program, selection.analysis
+        self._functions = {code for code in kept if code.detail.definitions}
         used = {maker for code in kept for maker in program.makers_named_in(code) if maker is not code}
         methods = class_members(kept)
         self._calls = [
@@ -40,13 +42,15 @@ class Reliance:
 
     def _shared_paths(self, dropped: Statement) -> Iterator[str]:
         """The files and folders that it writes and that a kept function spells too, whatever call gets them there."""
-        functions = [code for code in self._kept if code.detail.definitions]
-        spelled = _names_in(text for code in functions for text in self._strings(code, code.syntax.root))
-        for code in (dropped, *self._analysis.of(dropped).ran.difference(functions)):
+        for code in (dropped, *self._analysis.of(dropped).ran - self._functions):
             for call in calls_written_in(self._program.resolver, code):
                 if call.entry.does & SideEffect.WRITE and call.target:
                     paths = (text for text in self._strings(code, call.target) if " " not in text)
-                    yield from sorted(spelled & _names_in(paths))
+                    yield from sorted(self._spelled & _names_in(paths))
+
+    @cached_property
+    def _spelled(self) -> set[str]:
+        return _names_in(text for code in self._functions for text in self._strings(code, code.syntax.root))
 
     def _strings(self, code: Statement, node: ast.AST) -> Iterator[str]:
         """Those in a part of a statement, and in the nouns that the part reads. Keys do not count."""
@@ -90,4 +94,6 @@ class Reliance:
 
 
 def _names_in(texts: Iterable[str]) -> set[str]:
-    return {name for text in texts for name in _FILE_NAME.findall(text)}
+    """The names of files and folders. In a sentence or in SQL, a plain word is none."""
+    words = (word for text in texts for word in text.split() if word == text or "/" in word or "." in word[:-1])
+    return {name for word in words for name in _FILE_NAME.findall(word)}
