@@ -14,14 +14,17 @@ from jodpy.program.literals import strings_naming
 from jodpy.program.patterns import ANY
 from jodpy.store.dictionary import Dictionary
 
+_AFTER_A_MODULE = re.compile(r"[.:]\w+| import [\w, (]+")  # a quick first sieve for `word_pattern`
+_NAME = re.compile(r"\w+")
+
 
 def live_words(tests: Tests) -> set[Symbol]:
     code, reach = tests.code, tests.reach
-    live = reach.closure(_roots(tests))
-    strings = {text for unit in code.units() for text in FIRST_ARGUMENT.findall(unit.text)}  # a quick first sieve
-    named = (unit for unit in code.units() if unit not in code.importers and strings & {unit.name, unit.source.file})
+    live, modules = reach.closure(_roots(tests)), code.units()
+    strings = {text for unit in modules for text in FIRST_ARGUMENT.findall(unit.text)}  # a quick first sieve
+    named = (unit for unit in modules if unit not in code.importers and strings & {unit.name, unit.source.file})
     loaded = [unit for unit in named if any(statements_naming_module(code, unit))]
-    quoted = (word for word in set(reach.matching(code.units(), ANY)) - live if _is_in_a_string(code, word))
+    quoted = _named_in_strings(code, set(reach.matching(modules, ANY)) - live)
     live = reach.closure([*live, *reach.plug_in_words(loaded), *quoted])
     handled = 0
     while loaders := list(reach.loaders.values())[handled:]:  # what one leads to may hold another
@@ -32,17 +35,25 @@ def live_words(tests: Tests) -> set[Symbol]:
     return live
 
 
-def _is_in_a_string(code: Codebase, word: Symbol) -> bool:
-    """As in a command line, or in an entry point in `setup.py`."""
-    module = word.unit.label.rpartition(".")[2]
-    near = (statement for statement in code.mentions(word.name) if module in statement.code)
-    texts = (text for statement in near for _, text in strings_naming(statement, word.name))
-    return any(re.search(word_pattern(module, word.name), text) for text in texts)
+def _named_in_strings(code: Codebase, words: set[Symbol]) -> Iterator[Symbol]:
+    """Those that a string names with their module, as a command line or an entry point in `setup.py` does."""
+    by_name: dict[str, list[Symbol]] = {}
+    for word in words:
+        by_name.setdefault(word.name, []).append(word)
+    for unit in code.units():
+        spelled = set(_NAME.findall(" ".join(set(_AFTER_A_MODULE.findall(unit.text)))))
+        for word in (word for name in spelled & by_name.keys() for word in by_name[name]):
+            module = word.unit.label.rpartition(".")[2]
+            near = (found for found in unit.statements if word.name in found.code and module in found.code)
+            texts = (text for statement in near for _, text in strings_naming(statement, word.name))
+            if any(re.search(word_pattern(module, word.name), text) for text in texts):
+                yield word
 
 
 def _is_spelled_elsewhere(code: Codebase, word: Symbol) -> bool:
     """Whether other code has the name as a string or as some object's attribute, which a loader may be after."""
-    others = (found for found in code.mentions(word.name) if found not in word.binders and found.part.kind != "import")
+    mentions = code.iter_mentions(word.name)
+    others = (found for found in mentions if found not in word.binders and found.part.kind != "import")
     return any(all(use.ref.chain[use.links - 1] != word.name for use in code.uses(other)) for other in others)
 
 

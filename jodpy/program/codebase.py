@@ -208,9 +208,13 @@ class Codebase(Program):
 
     def mentions(self, *names: str) -> list[Statement]:
         """The same in all the modules."""
+        return list(self.iter_mentions(*names))
+
+    def iter_mentions(self, *names: str) -> Iterator[Statement]:
+        """As `mentions`, for a search that may stop early."""
         numbers = sorted({number for name in names for number in self._entries_with(name)})
         modules = (module for module in self._modules(self._entries[n] for n in numbers) if not module.outline.error)
-        return [statement for module in modules for statement in self.mentioning(self.unit(module), *names)]
+        return (statement for module in modules for statement in self.mentioning(self.unit(module), *names))
 
     def spellings(self, *names: str) -> list[str]:
         """These names, and those under which anything that has one of them is imported."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -144,21 +145,22 @@ class DictionaryPath(OpenDictionaries):
 
     def _stored_as_it_is(self, file: Path) -> Found | None:
         """The module that was put from a file, which sees the rest of its repository, unless a neighbour is newer."""
-        if not (found := self.stored_from(str(file), ["module"])):
+        if not self._is_stored(file):
             return None
         from jodpy.store.unstored import FileDictionary
 
-        try:
-            (now := FileDictionary()).add_module(file)
-        except JodError:  # as when it has a neighbour's name, which the put has told apart
-            return found
-        for read in now.entries("module"):
-            link = now.file_link("module", read.name)
-            stored = link and self.stored_from(str(link.path), ["module"])
-            entry = stored and stored.dictionary.entry("module", stored.name)
-            if not entry or entry.data != read.data:
-                return None
-        return found
+        now = FileDictionary()
+        with suppress(JodError):  # as when it has a neighbour's name, which the put has told apart
+            now.add_module(file)
+        links = filter(None, (now.file_link("module", name) for name in now.names("module")))
+        return self.stored_from(str(file), ["module"]) if all(self._is_stored(link.path) for link in links) else None
+
+    def _is_stored(self, file: Path) -> bool:
+        from jodpy.source.files import read_source
+
+        found = self.stored_from(str(file), ["module"])
+        entry = found and found.dictionary.entry("module", found.name)
+        return bool(entry and entry.data == read_source(file))
 
     def with_folders(self, names: Sequence[str]) -> list[str]:
         """The names, with each folder that is no stored name replaced by `module:NAME` for each module in it."""

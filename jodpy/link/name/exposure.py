@@ -14,7 +14,7 @@ from jodpy.program.graph import Binding, Outside, Statement, Symbol, Use
 from jodpy.source.model import LAZY, WEAK
 
 _ONLY_THREADS = ("ThreadPoolExecutor", "Future", "as_completed", "wait")
-_POOL_METHOD = re.compile("|".join(reflective.POOL_METHODS))  # without one, a statement need not be parsed
+_POOL_METHOD = re.compile(rf"\.\s*({'|'.join(reflective.POOL_METHODS)})\b")  # spares parsing the other statements
 
 
 class Exposure:

@@ -19,9 +19,10 @@ def merged(kept: KeptCode) -> Iterator[Bailout]:
     if not _WRITES_YAML.isdisjoint(kept.outside):
         nouns = (code for code in kept.uses if code.unit.has_file and code.part.kind == "statement")
         seen += ((noun, node) for noun in nouns for node in noun.syntax.nodes(ast.Tuple) if node.elts)
-    homes = _homes_of_literals(kept) if seen else {}
-    for maker, literal in seen:
-        if literal and homes.get(ast.dump(literal), set()) - {maker.unit}:
+    literals = [(maker, value) for maker, value in seen if value and _may_be_merged(value)]
+    homes = _homes_of_literals(kept) if literals else {}
+    for maker, literal in literals:
+        if homes.get(ast.dump(literal), set()) - {maker.unit}:
             yield Bailout("this value would be one object with an equal one elsewhere", maker.place(), [maker.unit])
 
 
