@@ -93,7 +93,8 @@ def tables(reader: Reader, known: list[Reflection]) -> Iterator[Reflection]:
 def variable(reader: Reader, found: Reflection, name: str) -> Iterator[Reflection]:
     """`@name` in a string. The query may be run by the string's module, or by one that imports from it."""
     resolver, own = reader.resolver, reader.own
-    importers = (unit for unit in resolver.loader.loaded if own in unit.imported)
+    holders = (unit for unit in resolver.loader.loaded if name in unit.sites or name in unit.late_sites or unit.stars)
+    importers = (unit for unit in holders if own in unit.imported)
     for unit in [own, *importers]:
         if resolver.symbol(unit, name).is_defined:
             yield reader.in_unit(found, unit, Access(Pattern((name,))))
