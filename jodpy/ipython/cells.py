@@ -16,7 +16,7 @@ from types import CodeType, FunctionType
 
 from jodpy.errors import JodError
 from jodpy.program.splice import Edit, splice
-from jodpy.program.syntax import text_of
+from jodpy.program.syntax import FunctionNode, text_of
 from jodpy.source.module import Source
 from jodpy.source.names import statement_start
 from jodpy.source.text import Locator, line_start
@@ -24,7 +24,6 @@ from jodpy.source.words import Definition
 
 FINISHED = sys.maxsize  # as the line at which a cell stopped
 
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Replacements = dict[ast.AST, str]
 
 _TIMERS = ("time", "prun")
@@ -214,13 +213,13 @@ def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
     ran = [node] if node not in without else []
     for current in ran:
         later = [getattr(current, "annotation", None), getattr(current, "returns", None)]
-        if isinstance(current, FunctionNode | ast.Lambda):
+        if isinstance(current, FunctionNode):
             later += [current.body] if isinstance(current, ast.Lambda) else current.body
         ran += [child for child in ast.iter_child_nodes(current) if child not in later and child not in without]
     return {name.id for name in ran if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)}
 
 
-def defaults_of(node: FunctionNode | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:
+def defaults_of(node: FunctionNode, live: FunctionType) -> list[tuple[ast.expr, object]]:
     """Each default as typed, with the value that it has."""
     keywords = live.__kwdefaults__ or {}
     pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)

@@ -10,9 +10,10 @@ from enum import EnumMeta
 from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple, is_typeddict
 
-from jodpy.ipython.cells import CellStatement, FunctionNode, defaults_of, global_statements
+from jodpy.ipython.cells import CellStatement, defaults_of, global_statements
 from jodpy.ipython.objects import functions_in
 from jodpy.ipython.recompute import callee
+from jodpy.program.syntax import Def
 
 
 class EarlyValue(NamedTuple):
@@ -44,7 +45,7 @@ class LiveClass:
         bases = [callee(base, self.names) for base in self.node.bases if not isinstance(base, ast.Call)]
         named = {base.__name__ for base in bases if isinstance(base, type) and base.__module__ != "typing"}
         has_bases = is_typeddict(self.live) or named <= {base.__name__ for base in self.live.__bases__}
-        methods = {self._mangled(member.name) for member in self.node.body if isinstance(member, FunctionNode)}
+        methods = {self._mangled(member.name) for member in self.node.body if isinstance(member, Def)}
         fields = [member.target for member in self.node.body if isinstance(member, ast.AnnAssign)]
         return (
             has_bases
@@ -84,7 +85,7 @@ class LiveClass:
         unbound = [key for key in self._attributes() if key in own and key not in self._last_binders]
         changed = [key for key in unbound if not key.startswith(("__", "_abc_"))]
         for key, binder in self._last_binders.items():
-            if isinstance(binder, FunctionNode) and not binder.decorator_list:
+            if isinstance(binder, Def) and not binder.decorator_list:
                 if not set(functions_in(own.get(key))) & set(written):
                     changed.append(key)
             elif isinstance(binder, ast.Assign) and binder in self.node.body and key not in own:

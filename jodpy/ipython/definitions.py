@@ -5,7 +5,7 @@ import re
 from types import FunctionType
 from typing import Any
 
-from jodpy.ipython.cells import CellStatement, FunctionNode, Replacements, defaults_of, early_names, root_name
+from jodpy.ipython.cells import CellStatement, Replacements, defaults_of, early_names, root_name
 from jodpy.ipython.classes import EarlyValue, LiveClass, methods_of
 from jodpy.ipython.drafts import WordDraft
 from jodpy.ipython.drift import changed_input, has_literals_of, refuse_if_input_changed, refuse_if_used, run_again
@@ -14,6 +14,7 @@ from jodpy.ipython.objects import dispatches_of, functions_in, keeps_state, laye
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource
+from jodpy.program.syntax import Def
 
 
 def draft_definition(scope: LiveScope, name: str, live: object, typed_as: str = "") -> WordDraft | None:
@@ -45,7 +46,7 @@ def _candidates(scope: LiveScope, name: str, core: Any, live: object, is_bound: 
 def _fits(statement: CellStatement, core: Any, scope: LiveScope) -> bool:
     if isinstance(core, type):
         return isinstance(statement.node, ast.ClassDef) and LiveClass(statement, core, scope.names).fits()
-    is_there = isinstance(statement.node, FunctionNode) and statement.first_line == core.__code__.co_firstlineno
+    is_there = isinstance(statement.node, Def) and statement.first_line == core.__code__.co_firstlineno
     return is_there and statement.compiles_to(core.__code__)
 
 
@@ -57,7 +58,7 @@ class _Definition:
         self.later = self.scope.after(statement) if self.name in statement.binds else []
         self.patches = {key: patch for patch in self.later for name, key in patch.stores if name == self.name and key}
         # Only a plain definition's attributes can be compared with the live ones.
-        if isinstance(statement.node, FunctionNode):
+        if isinstance(statement.node, Def):
             self.is_plain = live is core and not statement.decorators
             self.early = [EarlyValue(*pair, self.scope.names) for pair in defaults_of(statement.node, core)]
             self.changed = [*vars(core)] if self.is_plain else []

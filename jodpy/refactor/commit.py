@@ -104,10 +104,10 @@ def _writable(draft: Draft, rewritten: Mapping[Unit, Rewritten]) -> dict[Unit, R
 
 def _note_lost_comments(draft: Draft, modules: Mapping[Unit, Rewritten]) -> None:
     """Those on an import or a copy that is deleted go with it."""
-    homes = {relocation.unit for relocation in draft.relocations}
-    kept = "\n".join([*(new.text for new in modules.values()), *(home.text for home in homes - modules.keys())])
     if not draft.changes_modules:
         return
+    homes = {relocation.unit for relocation in draft.relocations}
+    kept = "\n".join([*(new.text for new in modules.values()), *(home.text for home in homes - modules.keys())])
     for unit in modules:
         comments = (token for token in tokens_of(unit.text) if token.type == tokenize.COMMENT)
         for comment in (comment for comment in comments if comment.string.rstrip() not in kept):

@@ -8,6 +8,7 @@ from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.definitions import escapes
 from jodpy.program.graph import Statement, Symbol, Use
+from jodpy.program.syntax import Def
 from jodpy.program.traversal import closure
 
 _Place = tuple[Statement, ast.AST]
@@ -46,11 +47,11 @@ def _onward(code: Codebase, statement: Statement, node: ast.AST) -> Iterator[_Pl
 
 
 def _reads_of_local(statement: Statement, name: str) -> Iterator[_Place]:
-    return ((statement, node) for node in statement.syntax.parents if isinstance(node, ast.Name) and node.id == name)
+    return ((statement, node) for node in statement.syntax.nodes(ast.Name) if node.id == name)
 
 
 def _parameter_for(function: ast.stmt, call: ast.Call, given: ast.AST) -> str:
-    if isinstance(given, ast.keyword) or not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+    if isinstance(given, ast.keyword) or not isinstance(function, Def):
         return getattr(given, "arg", None) or ""
     pairs = zip([*function.args.posonlyargs, *function.args.args], call.args, strict=False)
     return next((parameter.arg for parameter, argument in pairs if argument is given), "")
